@@ -1,0 +1,1 @@
+"""Learned models, one per file."""

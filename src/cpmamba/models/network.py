@@ -1,0 +1,39 @@
+"""What training, checkpoints and predictors need from a learned model."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from cpmamba.noise import sample_power
+from cpmamba.request import Request
+from cpmamba.settings import Settings
+
+
+class Network(nn.Module, ABC):
+    """A learned model. Its constructor takes one argument, an instance of `Config`."""
+
+    Config: ClassVar[type[Settings]]
+    config: Any
+
+    # True for the paper's kind of model: it sees one antenna at a time, and is tied to one grid
+    # and to the `frames`, `horizon`, `subcarriers` and `subcarrier_offset` in its config.
+    per_antenna: ClassVar[bool]
+
+    @property
+    @abstractmethod
+    def max_frames(self) -> int:
+        """Older frames than these are not read."""
+
+    @abstractmethod
+    def check(self, name: str, shape: tuple[int, ...], request: Request) -> None:
+        """Raise `ValueError` if a history of this shape cannot answer the request."""
+
+    @abstractmethod
+    def forecast(self, history: Tensor, request: Request) -> tuple[Tensor, Tensor | None]:
+        """Map complex64 [sample, time, antenna, subcarrier] to CSI and, if known, expected NMSE."""
+
+    def loss(self, history: Tensor, future: Tensor, request: Request) -> Tensor:
+        """Return the batch's summed error over its summed power (the paper's Eq. 5a)."""
+        error = self.forecast(history, request)[0] - future
+        return sample_power(error).sum() / sample_power(future).sum()

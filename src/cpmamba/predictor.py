@@ -1,0 +1,151 @@
+"""The one interface of every predictor."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cpmamba.csi import CSI, Grid, check_layout
+from cpmamba.missing import fill_missing, find_observed
+from cpmamba.request import Forecast, Request
+
+
+class Predictor(ABC):
+    """Forecasts CSI. This class checks, scales and batches; a subclass does the arithmetic."""
+
+    name: str
+    grid: Grid | None = None  # the only grid that it works on, if it is tied to one
+    device: torch.device | None = None  # where it computes; None follows the input
+    max_frames: int | None = None  # older frames than these are not read
+    default_horizon: int | None = None  # None is 4
+    default_offset: int = 0
+    batch_values: int = 1 << 18  # complex values of history handled at once
+
+    @abstractmethod
+    def _forecast(self, history: Tensor, request: Request) -> tuple[Tensor, Tensor | None]:
+        """Return CSI [sample, instant, antenna, subcarrier] and, if known, its expected NMSE.
+
+        `history` is complex64, complete and finite, and each sample's largest part is 1.
+        """
+
+    def check(self, shape: tuple[int, ...], request: Request) -> None:  # noqa: B027
+        """Raise `ValueError` if a history of this shape cannot answer the request."""
+
+    def check_grid(self, grid: Grid) -> None:
+        """Raise `ValueError` if this predictor is tied to another grid."""
+        if self.grid and (differences := self.grid.differences(grid)):
+            raise ValueError(f"{self.name} was trained on another grid: {'; '.join(differences)}")
+
+    def _complete(self, history: Tensor, observed: Tensor) -> Tensor:
+        """Replace the values that were not observed, which arrive as zeros."""
+        return fill_missing(history, observed)
+
+    def predict(
+        self,
+        history: Any,
+        horizon: int | None = None,
+        *,
+        at: Sequence[float] | None = None,
+        subcarrier_offset: int | None = None,
+        mask: Any = None,
+    ) -> Any:
+        """Return the CSI of `forecast`, as [sample, instant, antenna, subcarrier]."""
+        return self.forecast(
+            history, horizon, at=at, subcarrier_offset=subcarrier_offset, mask=mask
+        ).csi
+
+    def forecast(
+        self,
+        history: Any,
+        horizon: int | None = None,
+        *,
+        at: Sequence[float] | None = None,
+        subcarrier_offset: int | None = None,
+        mask: Any = None,
+    ) -> Forecast[Any]:
+        """Forecast from the last frames of `history`, complex [sample, time, antenna, subcarrier].
+
+        `horizon=4` asks for frames 1 to 4 ahead, and `at` for any instants, in frames.
+        `subcarrier_offset` moves the predicted band (FDD). `mask` is true where the history was
+        observed, and broadcasts against it; a frame that is all NaN or all zero is dropped.
+        A tensor gives complex64 tensors on its device, and anything else NumPy arrays.
+        """
+        request = self.request(horizon, at, subcarrier_offset)
+        if isinstance(history, CSI):
+            self.check_grid(history.grid)
+        elif isinstance(history, Tensor):
+            check_layout(tuple(history.shape), history.is_complex(), "the history")
+        else:
+            history = np.asarray(history)
+            check_layout(history.shape, history.dtype.kind == "c", "the history")
+        shape = tuple(history.shape)
+        self.check(shape, request)
+        mask = None if mask is None else _broadcast_mask(mask, shape)
+
+        home = history.device if isinstance(history, Tensor) else torch.device("cpu")
+        steps = (shape[0], len(request.instants))
+        csi = torch.empty((*steps, *shape[2:]), dtype=torch.complex64, device=home)
+        expected = torch.full(steps, torch.nan, device=home)
+        with torch.inference_mode():
+            for samples, frames in self._batches(shape):
+                batch = _read(history, samples, frames).to(self.device or home)
+                batch_mask = None if mask is None else mask[samples, frames].to(batch.device)
+                batch, observed, peak = find_observed(batch, batch_mask, (samples, frames))
+                batch = torch.view_as_complex(torch.view_as_real(batch) / peak[..., None])
+                if observed is not None:
+                    batch = self._complete(batch, observed)
+                future, nmse = self._forecast(batch, request)
+                csi[samples] = future * peak
+                if nmse is not None:
+                    expected[samples] = nmse
+        if isinstance(history, Tensor):
+            return Forecast(csi, expected)
+        return Forecast(csi.numpy(), expected.numpy())
+
+    def request(
+        self,
+        horizon: int | None = None,
+        at: Sequence[float] | None = None,
+        subcarrier_offset: int | None = None,
+    ) -> Request:
+        """Check a user's arguments, and put this predictor's defaults in place of `None`."""
+        if horizon is None and at is None:
+            horizon = self.default_horizon
+        offset = self.default_offset if subcarrier_offset is None else subcarrier_offset
+        return Request.parse(horizon, at, offset)
+
+    def _batches(self, shape: tuple[int, ...]) -> Iterator[tuple[slice, slice]]:
+        samples, total, antennas, subcarriers = shape
+        frames = min(total, self.max_frames or total)
+        size = max(1, self.batch_values // (frames * antennas * subcarriers))
+        for start in range(0, samples, size):
+            yield slice(start, min(start + size, samples)), slice(total - frames, total)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"
+
+
+def _read(history: CSI | Tensor | np.ndarray, samples: slice, frames: slice) -> Tensor:
+    if isinstance(history, Tensor):
+        return history[samples, frames].detach().to(torch.complex64).resolve_conj()
+    if isinstance(history, CSI):
+        values = history.observed[np.arange(samples.start, samples.stop), frames]
+    else:
+        values = history[samples, frames]
+    # A fresh copy has the plain strides and the write access that torch asks for.
+    return torch.from_numpy(np.array(values, np.complex64, order="C"))
+
+
+def _broadcast_mask(mask: Any, shape: tuple[int, ...]) -> Tensor:
+    mask = mask if isinstance(mask, Tensor) else torch.from_numpy(np.array(mask, order="C"))
+    if mask.dtype != torch.bool and not ((mask == 0) | (mask == 1)).all():
+        raise ValueError("mask must hold only true (observed) and false (missing)")
+    try:
+        return mask.bool().broadcast_to(shape)
+    except RuntimeError:
+        raise ValueError(
+            f"a mask of shape {tuple(mask.shape)} does not broadcast against the history's {shape}"
+        ) from None
