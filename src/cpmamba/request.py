@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Generic, TypeVar
 
 import numpy as np
+from torch import Tensor
 
 Array = TypeVar("Array")
 
@@ -67,3 +68,12 @@ class Forecast(Generic[Array]):
 
     csi: Array
     expected_nmse: Array
+
+
+@dataclass(frozen=True)
+class Example:
+    """A request with its right answer, to learn from."""
+
+    history: Tensor
+    future: Tensor
+    request: Request

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -39,3 +40,10 @@ class Settings(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """Return a checked copy with some fields changed."""
         return type(self)(**{**dict(self), **changes})
+
+
+def check_seed(seed: Any) -> int:
+    """Return a user's seed as a plain integer."""
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 1 << 63:
+        raise ValueError(f"seed must be a whole number from 0 to 2**63 - 1, not {seed!r}")
+    return int(seed)

@@ -1,0 +1,153 @@
+"""Batches from a data set. Each depends on the seed and the step alone, so a run can resume."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from einops import rearrange
+from torch import Tensor
+
+from cpmamba.missing import fill_missing, find_observed
+from cpmamba.noise import add_noise, sample_power
+from cpmamba.request import Example, Request
+from cpmamba.training.recipe import Recipe
+from cpmamba.windows import Windows
+
+_POOL_VALUES = 1 << 24  # complex values read and shuffled together
+_VALIDATION_SHARE = 0.1
+
+
+class Examples(Protocol):
+    """Where a run's batches come from."""
+
+    steps_per_epoch: int
+
+    def batch(self, step: int) -> list[Example]: ...
+
+    def validation(self) -> Iterator[Example]:
+        """The same examples every time, from users that `batch` never draws."""
+        ...
+
+    def identity(self) -> dict[str, Any]:
+        """JSON that differs between data sets."""
+        ...
+
+
+def generator_for(*key: int) -> torch.Generator:
+    return torch.Generator().manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+
+
+class WindowExamples:
+    """Noisy windows of a data set, read a pool at a time so that it need not fit in memory."""
+
+    def __init__(
+        self, windows: Windows, validation: Windows | None, recipe: Recipe, per_antenna: bool
+    ) -> None:
+        self._windows, self._recipe, self._per_antenna = windows, recipe, per_antenna
+        task = windows.task
+        self.request = Request.parse(task.horizon, None, task.subcarrier_offset)
+        if validation is None:
+            self._training, held_out = _split_by_track(windows, recipe.seed)
+        else:
+            self._training, held_out = np.arange(len(windows)), np.arange(len(validation))
+        self._validation_windows = windows if validation is None else validation
+        # A time budget should go on training, so a fast run validates on fewer windows.
+        most = 1000 if recipe.name == "paper" else 100
+        self._held_out = np.sort(np.random.default_rng(recipe.seed).permutation(held_out)[:most])
+
+        _, frames, antennas, subcarriers = windows.shape
+        rows = antennas if per_antenna else 1  # that each window gives a batch
+        self._read_size = max(1, _POOL_VALUES // ((frames + task.horizon) * antennas * subcarriers))
+        self._pools = -(-len(self._training) // self._read_size)
+        self._steps_per_pool = -(-len(self._training) * rows // (self._pools * recipe.batch_size))
+        self.steps_per_epoch = self._pools * self._steps_per_pool
+        self._pool: tuple[int, Tensor, tuple[Tensor, ...]] | None = None
+
+    def batch(self, step: int) -> list[Example]:
+        index, position = divmod(step, self._steps_per_pool)
+        if self._pool is None or self._pool[0] != index:
+            self._pool = None  # free it before the next is read
+            self._pool = index, *self._read_pool(index)
+        _, pool, batches = self._pool
+        rows = pool[batches[position % len(batches)]]
+        generator = generator_for(self._recipe.seed, 1, step)
+        if self._recipe.name == "fast":  # a common phase is arbitrary, so each is a new sample
+            rows = rows * torch.exp(
+                2j * torch.pi * torch.rand(len(rows), 1, 1, 1, generator=generator)
+            )
+        return [self._example(rows, generator, noisy_future=self._recipe.name == "paper")]
+
+    def validation(self) -> Iterator[Example]:
+        for start in range(0, len(self._held_out), 8):
+            rows = _read(self._validation_windows, self._held_out[start : start + 8])
+            yield self._example(
+                rows, generator_for(self._recipe.seed, 2, start), noisy_future=False
+            )
+
+    def identity(self) -> dict[str, Any]:
+        digest = hashlib.sha256()
+        for windows in (self._windows, self._validation_windows):
+            for window in np.unique(np.linspace(0, len(windows) - 1, 64, dtype=int)):
+                digest.update(b"".join(part.tobytes() for part in windows.take(window[None])))
+        data = self._windows.data
+        return {
+            **self._windows.task.model_dump(mode="json"),
+            "shape": list(data.shape),
+            "origin": dict(data.origin),
+            "fingerprint": digest.hexdigest()[:16],
+        }
+
+    def _read_pool(self, index: int) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """Return the pool's rows, and the rows of each of its batches."""
+        epoch, part = divmod(index, self._pools)
+        order = np.random.default_rng([self._recipe.seed, epoch]).permutation(self._training)
+        pool = _read(self._windows, np.sort(order[part :: self._pools]))
+        if self._per_antenna:
+            pool = rearrange(pool, "sample time antenna k -> (sample antenna) time 1 k")
+        shuffled = torch.randperm(len(pool), generator=generator_for(self._recipe.seed, 0, index))
+        return pool, shuffled.tensor_split(min(self._steps_per_pool, len(pool)))
+
+    def _example(self, rows: Tensor, generator: torch.Generator, noisy_future: bool) -> Example:
+        low, high = self._recipe.min_snr_db, self._recipe.max_snr_db
+        snr_db = low + (high - low) * torch.rand(len(rows), 1, 1, 1, generator=generator)
+        history, future = rows.tensor_split([self._windows.task.frames], 1)
+        if noisy_future:
+            future = add_noise(future, snr_db, generator, power=1.0)
+        return Example(add_noise(history, snr_db, generator, power=1.0), future, self.request)
+
+
+def _split_by_track(windows: Windows, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the windows to train on and those to validate on."""
+    track = windows.data.tracks[windows.sample]
+    names = np.unique(track)
+    if len(names) < 2:
+        raise ValueError(
+            "the data holds one track, so none is left to validate on; give validation"
+        )
+    count = min(1000, max(1, round(len(names) * _VALIDATION_SHARE)))
+    held_out = np.isin(track, np.random.default_rng(seed).choice(names, count, replace=False))
+    return np.flatnonzero(~held_out), np.flatnonzero(held_out)
+
+
+def _read(windows: Windows, chosen: np.ndarray) -> Tensor:
+    """Return histories joined to their futures in time, scaled to a history of unit power.
+
+    Dropped frames of a history are filled in. A window that lacks a future frame is left out.
+    """
+    frames = windows.task.frames
+    rows = torch.from_numpy(np.concatenate(windows.take(chosen), axis=1))
+    usable = torch.ones(len(rows), dtype=torch.bool)
+    for index, row in enumerate(rows.split(1)):
+        sample = int(windows.sample[chosen[index]])
+        values, observed, peak = find_observed(row, None, (slice(sample, None), slice(0, None)))
+        row.copy_(values / peak)
+        if observed is not None:
+            usable[index] = bool(observed[:, frames:].all() and observed[:, :frames].any())
+            if usable[index]:
+                row[:, :frames] = fill_missing(row[:, :frames], observed[:, :frames])
+        row /= sample_power(row[:, :frames]).sqrt()
+    if not usable.any():
+        raise ValueError(f"a future frame is dropped in all {len(rows)} windows read together")
+    return rows if usable.all() else rows[usable]

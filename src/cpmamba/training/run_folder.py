@@ -1,0 +1,120 @@
+"""A run's folder: its best checkpoint, the state to resume from, its log and its plot."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from matplotlib.figure import Figure
+from torch import nn
+from torch.optim import Optimizer
+
+from cpmamba.io.atomic import atomic_output
+from cpmamba.zoo import checkpoint
+from cpmamba.zoo.checkpoint import Description
+
+STATE = "state.safetensors"
+
+
+@dataclass
+class Position:
+    """How far a run has come."""
+
+    step: int = 0
+    seconds: float = 0.0
+    recent_losses: list[float] = field(default_factory=list)  # since the log's last row
+    log: list[dict[str, Any]] = field(default_factory=list)  # a row per validation
+
+
+@contextmanager
+def claim(folder: Path, description: Description) -> Iterator[None]:
+    """Hold `folder` for this run: a new or empty one, or the same run's from before."""
+    resuming = (folder / checkpoint.DESCRIPTION).exists()
+    if not resuming and folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
+        raise ValueError(f"{folder} exists and is not a training run; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise ValueError(f"another job is training in {folder}") from None
+    with lock:
+        if (folder / checkpoint.DESCRIPTION).exists():
+            _check_same_run(folder, description)
+        else:
+            checkpoint.write_description(folder, description)
+        yield
+
+
+def _check_same_run(folder: Path, description: Description) -> None:
+    before = dict(_leaves(checkpoint.read_description(folder).model_dump(mode="json")))
+    for key, value in _leaves(description.model_dump(mode="json")):
+        if before.get(key) != value:
+            raise ValueError(
+                f"{folder} holds another run: its {key} is {before.get(key)!r}, not {value!r}; "
+                "choose another folder, and start from this one to build on its weights"
+            )
+    if (folder / checkpoint.WEIGHTS).exists() and not (folder / STATE).exists():
+        raise ValueError(f"{folder} holds weights but no {STATE} to resume from")
+
+
+def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def save_state(
+    folder: Path, network: nn.Module, optimizers: list[Optimizer], position: Position
+) -> None:
+    tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
+    for number, optimizer in enumerate(optimizers):
+        for weight, state in optimizer.state_dict()["state"].items():
+            tensors |= {f"{number}/{weight}/{name}": value for name, value in state.items()}
+    checkpoint.write_tensors(folder / STATE, tensors, asdict(position))
+
+
+def load_state(folder: Path, network: nn.Module, optimizers: list[Optimizer]) -> Position:
+    """Restore what `save_state` wrote, if anything."""
+    if not (folder / STATE).exists():
+        return Position()
+    tensors, notes = checkpoint.read_tensors(folder / STATE)
+    weights, states = {}, [optimizer.state_dict() for optimizer in optimizers]
+    for key, value in tensors.items():
+        owner, *path = key.split("/")
+        if owner == "network":
+            weights[path[0]] = value
+        else:
+            # Fused Adam needs its moments in their weight's memory layout.
+            like = optimizers[int(owner)].param_groups[0]["params"][int(path[0])]
+            if value.shape == like.shape:
+                value = like.detach().clone().copy_(value)
+            states[int(owner)]["state"].setdefault(int(path[0]), {})[path[1]] = value
+    network.load_state_dict(weights)
+    for optimizer, state in zip(optimizers, states, strict=True):
+        optimizer.load_state_dict(state)
+    return Position(**notes)
+
+
+def write_log(folder: Path, log: list[dict[str, Any]]) -> None:
+    """Write the log as log.csv and draw it as loss.png."""
+    with (
+        atomic_output(folder / "log.csv", overwrite=True) as temporary,
+        temporary.open("w", newline="") as file,
+    ):
+        writer = csv.DictWriter(file, log[0])
+        writer.writeheader()
+        writer.writerows(log)
+    figure = Figure(figsize=(8, 3), layout="constrained")
+    labels = {"loss": "training loss", "validation_db": "validation NMSE (dB)"}
+    for axes, (key, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
+        # The untrained first row would flatten the rest.
+        axes.plot([row["step"] for row in log[1:]], [row[key] for row in log[1:]], marker=".")
+        axes.set(xlabel="step", ylabel=label)
+        axes.grid(alpha=0.3)
+    with atomic_output(folder / "loss.png", overwrite=True) as temporary:
+        figure.savefig(temporary, format="png")

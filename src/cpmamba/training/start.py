@@ -1,0 +1,116 @@
+"""Turn a user's arguments into a run, checking them all before anything is written."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from cpmamba import io, zoo
+from cpmamba.csi import CSI, as_csi
+from cpmamba.models.network import Network
+from cpmamba.predictor import Predictor
+from cpmamba.settings import check_seed
+from cpmamba.training import run_folder
+from cpmamba.training.examples import Examples, WindowExamples
+from cpmamba.training.loop import fit
+from cpmamba.training.recipe import Recipe
+from cpmamba.windows import Task, Windows
+from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_description, read_tensors
+from cpmamba.zoo.network_predictor import choose_device
+from cpmamba.zoo.registry import checkpoint_folder
+
+
+def train(
+    model: str | None,
+    data: Any,
+    out: str | Path,
+    *,
+    start_from: str | Path | None = None,
+    validation: Any = None,
+    frames: int = 16,
+    horizon: int = 4,
+    subcarriers: tuple[int, int] | None = None,
+    subcarrier_offset: int = 0,
+    config: dict[str, Any] | None = None,
+    recipe: str | None = None,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    progress: bool = True,
+    **recipe_fields: Any,
+) -> Predictor:
+    """Train `model` on a data set, array or file, and return its best checkpoint.
+
+    The same call resumes the run in `out`. `start_from` names shipped weights or a run folder to
+    fine-tune, and `model` may then be `None`. Without `validation`, a tenth of the tracks is held
+    out. `config` overrides the network's sizes. Other keywords are fields of `Recipe`, such as
+    `minutes`, `epochs` or `learning_rate`.
+    """
+    folder, config, where = Path(out), config or {}, choose_device(device)
+    if start_from is not None:
+        source = checkpoint_folder(start_from)
+        parent = read_description(source)
+        if model not in (None, parent.model):
+            raise ValueError(f"{start_from} holds weights of {parent.model}, not of {model}")
+        model, config = parent.model, parent.config | config
+    if model is None:
+        raise ValueError("name a model to train, or weights to start from")
+    task = Task(
+        frames=frames, horizon=horizon, subcarriers=subcarriers, subcarrier_offset=subcarrier_offset
+    )
+
+    with torch.random.fork_rng(devices=[where] if where.type == "cuda" else []):
+        torch.manual_seed(check_seed(seed))
+        with torch.device("meta"):
+            per_antenna = zoo.build(model, **config).per_antenna
+        plan = Recipe.choose(
+            recipe, per_antenna, start_from is not None, seed=seed, **recipe_fields
+        )
+        examples: Examples
+        windows = _windows(data, task)
+        held_out = None if validation is None else _windows(validation, task)
+        if held_out is not None:
+            _check_validation(windows, held_out)
+        examples = WindowExamples(windows, held_out, plan, per_antenna)
+        if per_antenna:
+            config = config | task.model_dump() | {"subcarriers": windows.shape[3]}
+        network = zoo.build(model, **config)
+        for example in examples.batch(0):
+            network.check(model, tuple(example.history.shape), example.request)
+        if start_from is not None:
+            _copy_weights(source, network)
+        description = Description(
+            model=model,
+            config=network.config.model_dump(mode="json"),
+            grid=windows.data.grid if per_antenna else None,
+            training={
+                "recipe": plan.model_dump(mode="json"),
+                "start_from": None if start_from is None else str(start_from),
+                "data": examples.identity(),
+            },
+        )
+        with run_folder.claim(folder, description):
+            fit(network.to(where), examples, plan, folder, progress)
+    return zoo.load(folder, device)
+
+
+def _windows(data: Any, task: Task) -> Windows:
+    csi: CSI = io.read(data) if isinstance(data, str | Path) else as_csi(data)
+    return Windows(csi, task)
+
+
+def _check_validation(windows: Windows, validation: Windows) -> None:
+    differences = windows.data.grid.differences(validation.data.grid)
+    if validation.shape[3] != windows.shape[3]:
+        differences.append(f"it has {validation.shape[3]} subcarriers, not {windows.shape[3]}")
+    if differences:
+        raise ValueError(f"the validation data is on another grid: {'; '.join(differences)}")
+
+
+def _copy_weights(source: Path, network: Network) -> None:
+    try:
+        network.load_state_dict(read_tensors(source / WEIGHTS)[0])
+    except RuntimeError:
+        raise ValueError(
+            f"the weights in {source} were made for other sizes (frames, horizon, subcarriers or "
+            "config); train this one afresh"
+        ) from None
