@@ -1,0 +1,41 @@
+"""Prony's method in time, which the paper's tables call PAD."""
+
+import math
+
+from torch import Tensor
+
+from cpmamba.classical.linear_prediction import extrapolate, fit_filter, window_gram
+from cpmamba.predictor import Predictor
+from cpmamba.request import Request
+
+ORDER = 8
+RIDGE = 1e-8
+# Equations per tap. Older windows join the last one until there are enough, and the order
+# shrinks if even the whole history gives too few.
+ENOUGH_EQUATIONS = 32
+FEWEST_EQUATIONS = 2
+
+
+class Prony(Predictor):
+    """One order-8 filter per sample, fitted on the last 9 frames of all antennas and tones."""
+
+    name = "prony"
+    max_frames = 64
+
+    def check(self, shape: tuple[int, ...], request: Request) -> None:
+        request.whole_steps(self.name)
+        if request.subcarrier_offset:
+            raise ValueError("prony takes no subcarrier_offset (it is TDD only); use prony-2d")
+
+    def _forecast(self, history: Tensor, request: Request) -> tuple[Tensor, None]:
+        steps = request.whole_steps(self.name)
+        series = history.flatten(2)
+        _, frames, rows = series.shape
+        if frames == 1:
+            return history.expand(-1, len(steps), -1, -1), None
+        order = min(ORDER, max(1, frames * rows // (rows + FEWEST_EQUATIONS)))
+        windows = math.ceil(ENOUGH_EQUATIONS * order / rows)
+        gram = window_gram(series[:, None, -(order + windows) :], order + 1)
+        taps, _ = fit_filter(gram[:, :, 0, :, 0], 1, RIDGE)
+        future = extrapolate(series, taps, max(steps))[:, [step - 1 for step in steps]]
+        return future.unflatten(2, history.shape[2:]), None
