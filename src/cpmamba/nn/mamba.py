@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from cpmamba.nn.chunks import in_chunks
 from cpmamba.nn.scan import selective_scan
 
 INITIAL_STEPS = (1e-3, 1e-1)  # step sizes start log-uniform in this range
@@ -33,25 +34,26 @@ class Mamba(nn.Module):
             self.dt_proj.bias.copy_(steps.expm1().log())  # the inverse of softplus
 
     def forward(self, sequence: Tensor) -> Tensor:
-        x, gate = self.in_proj(sequence.transpose(0, 1).contiguous()).chunk(2, dim=-1)
-        x = F.silu(self._convolve(x))  # [length, batch, channel]
+        states_each = sequence.shape[1] * self.A_log.numel()
+        return self.out_proj(in_chunks(self._mix, self.in_proj(sequence), states_each))
+
+    def _mix(self, branches: Tensor) -> Tensor:
+        """Map S and Z, side by side in [batch, length, 2 * channel], to the gated scan."""
+        x, gate = branches.chunk(2, dim=-1)
+        x = F.silu(self._convolve(x))
         step, write, read = self.x_proj(x).split(self.selection_sizes, dim=-1)
-        step = self.dt_proj(step)
-        exact = self.D.dtype
-        x, step, write, read = (part.to(exact).contiguous() for part in (x, step, write, read))
+        # Rounding errors add up along the scan, so autocast does not reach it.
+        x, step, write, read = (v.to(self.D.dtype) for v in (x, self.dt_proj(step), write, read))
         rate = -self.A_log.T.contiguous().exp()
         y = selective_scan(x, F.softplus(step), rate, write, read).addcmul(x, self.D)
-        return self.out_proj(y.to(gate.dtype) * F.silu(gate)).transpose(0, 1)
+        return y.to(gate.dtype) * F.silu(gate)
 
     def _convolve(self, x: Tensor) -> Tensor:
-        """Filter each channel of [length, batch, channel] causally."""
-        taps = self.conv1d.weight[:, 0].T.contiguous().to(x.dtype)
-        assert self.conv1d.bias is not None
-        y = torch.addcmul(self.conv1d.bias.to(x.dtype), x, taps[-1])
-        padded = F.pad(x, (0, 0, 0, 0, len(taps) - 1, 0))
-        for lag in range(len(taps) - 1):
-            y = y.addcmul_(padded[lag : lag + len(x)], taps[lag])
-        return y
+        """Filter each channel of [batch, length, channel] causally, without transposing it."""
+        conv = self.conv1d
+        picture = F.pad(x, (0, 0, conv.kernel_size[0] - 1, 0)).unsqueeze(1).permute(0, 3, 1, 2)
+        filtered = F.conv2d(picture, conv.weight.unsqueeze(2), conv.bias, groups=conv.groups)
+        return filtered.permute(0, 2, 3, 1).squeeze(1)
 
 
 class ResidualMamba(nn.Module):

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from cpmamba.nn.chunks import in_chunks
+
 
 class SEResBlock(nn.Module):
     """Conv, ReLU, conv and channel attention, added to its input [batch, channel, h, w]."""
@@ -35,5 +37,8 @@ class SEResNet(nn.Module):
         self.narrow = nn.Conv2d(channels, planes, 3, padding=1)
 
     def forward(self, x: Tensor) -> Tensor:
+        return in_chunks(self._refine, x, self.widen.out_channels * x.shape[2] * x.shape[3])
+
+    def _refine(self, x: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
         return self.narrow(self.blocks(self.widen(x)))
