@@ -106,6 +106,11 @@ def test_what_it_was_not_built_for_is_refused(shape, asked, message):
         build().check("mine", shape, Request.parse(**asked))
 
 
+def test_forward_names_the_axes_that_it_takes():
+    with pytest.raises(ValueError, match=r"real \[sample, 16, antenna, 6, 2\]"):
+        build()(channel())
+
+
 def test_an_fdd_network_answers_for_its_own_band_only():
     network = build(TINY.replace(subcarrier_offset=6))
     network.check("mine", (1, 16, 2, 6), Request.parse(subcarrier_offset=6))

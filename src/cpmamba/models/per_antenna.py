@@ -77,6 +77,12 @@ class PerAntennaNetwork(Network):
 
     def forward(self, history: Tensor) -> Tensor:
         """Map real [sample, frames, antenna, subcarrier, 2] to the same with `horizon` frames."""
+        frames, subcarriers = self.config.frames, self.config.subcarriers
+        if history.shape[3:] != (subcarriers, 2) or history.shape[1] != frames:
+            raise ValueError(
+                f"the network takes real [sample, {frames}, antenna, {subcarriers}, 2], not "
+                f"{list(history.shape)}; a predictor takes complex CSI"
+            )
         sequences = history.transpose(1, 2).flatten(3).flatten(0, 1)
         # Squares of tiny or huge values leave fp32's range, so divide by the peak first.
         peak = sequences.abs().amax((1, 2), keepdim=True)
@@ -86,7 +92,7 @@ class PerAntennaNetwork(Network):
         deviation = centred.square().mean((1, 2), keepdim=True).sqrt()
         future = self.extrapolate(_divide(centred, deviation))
         future = (future * deviation + mean) * peak
-        shape = (-1, history.shape[2], self.config.horizon, self.config.subcarriers, 2)
+        shape = (-1, history.shape[2], self.config.horizon, subcarriers, 2)
         return future.reshape(shape).transpose(1, 2)
 
 

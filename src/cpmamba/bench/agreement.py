@@ -1,0 +1,37 @@
+"""Check that speed costs no accuracy: our forecasts against the baseline's, on equal weights."""
+
+import math
+
+from torch import Tensor
+
+from cpmamba.bench.baseline import baseline_of
+from cpmamba.bench.results import Agreement
+from cpmamba.models.cpmamba import CPMamba
+from cpmamba.nn.precision import has_native_bf16
+from cpmamba.noise import sample_power
+from cpmamba.zoo import NetworkPredictor
+
+_SMALLEST_RATIO = 1e-20  # keeps the decibels of equal outputs finite
+
+
+def agreement(
+    name: str, network: CPMamba, trained: bool, history: Tensor, future: Tensor
+) -> Agreement:
+    """Score `network` and its baseline on complex [sample, time, antenna, subcarrier]."""
+    ours, theirs = (
+        NetworkPredictor(name, candidate).predict(history)
+        for candidate in (network, baseline_of(network))
+    )
+    difference = max(_nmse(ours, theirs), _SMALLEST_RATIO)
+    return Agreement(
+        model=name,
+        trained=trained,
+        precision=network.config.inference_precision if has_native_bf16("cpu") else "fp32",
+        nmse=_nmse(ours, future),
+        baseline_nmse=_nmse(theirs, future),
+        difference_db=10 * math.log10(difference),
+    )
+
+
+def _nmse(forecast: Tensor, truth: Tensor) -> float:
+    return (sample_power(forecast - truth) / sample_power(truth)).mean().item()
