@@ -12,8 +12,8 @@ ORDER = 8
 RIDGE = 1e-8
 # Equations per tap. Older windows join the last one until there are enough, and the order
 # shrinks if even the whole history gives too few.
-ENOUGH_EQUATIONS = 32
-FEWEST_EQUATIONS = 2
+ENOUGH_EQUATIONS = 16
+FEWEST_EQUATIONS = 4
 
 
 class Prony(Predictor):

@@ -15,12 +15,13 @@ from cpmamba.predictor import Predictor
 from cpmamba.request import Request
 
 BEAMS = 16  # the strongest, to which the filters are fitted
+WEAKEST_BEAM = 1e-6  # relative power below which a beam is rounding error
 ORDER = 12  # frames that a patch predicts from
 WIDTH = 24  # subcarriers in a patch
 BAND_ORDER = 96  # subcarriers that the filter along frequency predicts from, at most
 RIDGE = 1e-5
-EQUATIONS_PER_TAP = 8  # on small input, filters shrink until they have this many
-BAND_EQUATIONS_PER_TAP = 8
+EQUATIONS_PER_TAP = 6  # on small input, filters shrink until they have this many
+BAND_EQUATIONS_PER_TAP = 24
 REACH = 8192  # subcarriers past the band's edge, beyond which the forecast is zero
 GRAM_VALUES = 1 << 19  # bounds the samples fitted at once
 PATCH_VALUES = 1 << 19  # bounds the patches filtered at once
@@ -46,11 +47,10 @@ class Prony2D(Predictor):
             if frames == 1:
                 future = part.mT.expand(-1, len(steps), -1, -1)
             else:
-                taps, noise, error = _fit_patches(strongest, order, width)
-                gain = _beam_gains(power, noise, error, frames * subcarriers)
-                basis = basis[:, None, :, : gain.shape[1]]
+                taps, noise = _fit_patches(strongest, order, width)
+                basis = _above_noise(basis, power, noise, frames * subcarriers)[:, None]
                 future = _run_patches(part[:, -order:].mT @ basis.conj(), taps, max(steps))
-                future = future[:, [step - 1 for step in steps]] * gain[:, None, None] @ basis.mT
+                future = future[:, [step - 1 for step in steps]] @ basis.mT
             if request.subcarrier_offset:
                 future = _move_band(future, strongest, request.subcarrier_offset)
             futures.append(future.mT)
@@ -79,11 +79,10 @@ def _eigenbeams(history: Tensor) -> tuple[Tensor, Tensor]:
     return basis.flip(2).to(history.dtype), power.flip(1)
 
 
-def _fit_patches(beams: Tensor, order: int, width: int) -> tuple[Tensor, Tensor, Tensor]:
+def _fit_patches(beams: Tensor, order: int, width: int) -> tuple[Tensor, Tensor]:
     """Fit the map from a patch's first frames to its last, on [sample, time, tone, beam].
 
-    Return taps [sample, (time, tone), tone], and estimates [sample, 1] of the noise power in
-    the history and of the error power one frame ahead.
+    Return taps [sample, (time, tone), tone], and the history's noise power [sample, 1].
     """
     _, frames, subcarriers, count = beams.shape
     whole = window_gram(beams, width)
@@ -98,17 +97,16 @@ def _fit_patches(beams: Tensor, order: int, width: int) -> tuple[Tensor, Tensor,
     )
     # The residual holds the last frame's own noise, and that which the taps pass on.
     noise = residual / (1 + taps.abs().square().sum(1).mean(1, keepdim=True))
-    return taps.to(beams.dtype), noise, residual - noise
+    return taps.to(beams.dtype), noise
 
 
-def _beam_gains(power: Tensor, noise: Tensor, error: Tensor, snapshots: int) -> Tensor:
-    """Weigh each beam's forecast by its signal against its error; drop beams of mere noise."""
+def _above_noise(basis: Tensor, power: Tensor, noise: Tensor, snapshots: int) -> Tensor:
+    """Keep the beams worth forecasting. Zeros pad a sample that has fewer than the others."""
     # The eigenvalues of white noise reach this far (Marchenko and Pastur).
-    edge = (1 + (power.shape[1] / snapshots) ** 0.5) ** 2
-    signal = (power - edge * noise).clamp(min=0)
-    signal[:, :1] = torch.maximum(signal[:, :1], power[:, :1] - noise)
-    gain = torch.where(signal > 1e-7 * power[:, :1], signal / (signal + error), 0)
-    return gain[:, : max(1, int(gain.count_nonzero(1).max()))].float()
+    edge = noise * (1 + (power.shape[1] / snapshots) ** 0.5) ** 2
+    keep = (power > edge) & (power > WEAKEST_BEAM * power[:, :1])
+    keep[:, 0] = True
+    return (basis * keep[:, None])[..., : int(keep.sum(1).max())]
 
 
 def _run_patches(beams: Tensor, taps: Tensor, steps: int) -> Tensor:
