@@ -1,0 +1,152 @@
+"""Run predictors over a data set, batch by batch."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress
+
+from cpmamba import io
+from cpmamba.csi import as_csi
+from cpmamba.evaluation.contenders import Contender, gather_contenders
+from cpmamba.evaluation.frames import Frames
+from cpmamba.evaluation.protocols import PROTOCOLS, Batch, Levels, Protocol, mean_power
+from cpmamba.evaluation.result import Result, Setup
+from cpmamba.evaluation.scores import Bootstrap, Terms
+from cpmamba.evaluation.speeds import SpeedGroups
+from cpmamba.settings import unknown_name
+from cpmamba.windows import Task, Windows
+
+BATCH_VALUES = 1 << 20  # complex values read at once
+MIN_SNR_DB = -100
+
+
+def evaluate(
+    predictors: Any,
+    data: Any,
+    *,
+    snr_db: float | Sequence[float] = 18,
+    protocol: str = "clean",
+    frames: int = 16,
+    horizon: int = 4,
+    subcarriers: tuple[int, int] | None = None,
+    subcarrier_offset: int = 0,
+    seed: int = 0,
+    progress: bool = False,
+) -> Result:
+    """Score predictors on a data set, array, tensor or file. All of them see the same noise.
+
+    A predictor is a name, a run folder, a `Predictor`, or a function from a NumPy history to its
+    future; give one, a list, or a dict by name. `snr_db` is one level or several, and infinity
+    is noise-free. `subcarriers` is the observed (start, stop), and the predicted band lies
+    `subcarrier_offset` above it.
+    """
+    if protocol not in PROTOCOLS:
+        raise unknown_name("protocol", protocol, PROTOCOLS)
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ValueError(f"seed must be a whole number from 0 up, not {seed!r}")
+    snrs_db = _parse_snrs(snr_db)
+    task = Task(
+        frames=frames, horizon=horizon, subcarriers=subcarriers, subcarrier_offset=subcarrier_offset
+    )
+    data = io.read(data) if isinstance(data, str | os.PathLike) else as_csi(data)
+    windows = Windows(data, task)
+    contenders = gather_contenders(predictors)
+    for contender in contenders:
+        contender.check(windows)
+
+    speeds = SpeedGroups.of(data)
+    group = speeds.group[windows.sample]
+    rules = PROTOCOLS[protocol](group, _batches(windows))
+    levels, errors = _measure(contenders, windows, rules, snrs_db, int(seed), progress)
+    terms = {
+        contender.name: [
+            _terms(rules, levels, snr, errors[index, snr]) for snr in range(len(snrs_db))
+        ]
+        for index, contender in enumerate(contenders)
+    }
+    setup = Setup(protocol, snrs_db, int(seed), task, data.shape, data.grid, dict(data.origin))
+    return Result(setup, speeds, terms, Bootstrap(data.tracks[windows.sample], group, int(seed)))
+
+
+def _parse_snrs(snr_db: Any) -> tuple[float, ...]:
+    levels = np.ravel(snr_db).tolist()
+    if not levels or not all(isinstance(snr, Real) and float(snr) >= MIN_SNR_DB for snr in levels):
+        raise ValueError(f"snr_db must be numbers from {MIN_SNR_DB} to infinity, not {levels}")
+    return tuple(dict.fromkeys(map(float, levels)))
+
+
+def _batches(windows: Windows) -> Iterator[Batch]:
+    task = windows.task
+    size = max(1, BATCH_VALUES // ((task.frames + task.horizon) * math.prod(windows.shape[2:])))
+    for start in range(0, len(windows), size):
+        chosen = np.arange(start, min(start + size, len(windows)))
+        history, target = windows.take(chosen)
+        samples = windows.sample[chosen]
+        yield (
+            chosen,
+            Frames.checked(history, samples, "history"),
+            Frames.checked(target, samples, "target"),
+        )
+
+
+def _measure(
+    contenders: list[Contender],
+    windows: Windows,
+    rules: Protocol,
+    snrs_db: tuple[float, ...],
+    seed: int,
+    progress: bool,
+) -> tuple[Levels, np.ndarray]:
+    """Return levels and errors [contender, snr, (squared, absolute, expected), window, step]."""
+    steps = (len(windows), windows.task.horizon)
+    levels = Levels(
+        present=np.empty(steps, bool),
+        target_power=np.empty(steps),
+        clean_power=np.empty(len(windows)),
+        noisy_moments=np.empty((len(windows), len(snrs_db), 3)),
+    )
+    errors = np.empty((len(contenders), len(snrs_db), 3, *steps))
+    with Progress(console=Console(stderr=True), transient=True, disable=not progress) as bar:
+        job = bar.add_task("Evaluating", total=len(windows) * len(snrs_db))
+        for batch in _batches(windows):
+            chosen, history, target = batch
+            history_reference, target_reference = rules.noise_references(batch)
+            history_keys, target_keys = (
+                [[seed, index, part] for index in chosen] for part in (1, 2)
+            )
+            target = target.with_noise(rules.target_snr_db, target_reference, target_keys)
+            levels.present[chosen] = target.present
+            levels.target_power[chosen] = target.power()
+            levels.clean_power[chosen] = mean_power(history)
+            for snr, snr_db in enumerate(snrs_db):
+                noisy = history.with_noise(snr_db, history_reference, history_keys)
+                moments = [noisy.present, noisy.power(), noisy.squared_power()]
+                levels.noisy_moments[chosen, snr] = np.stack(moments, 2).sum(1)
+                shown = noisy.physical()
+                for contender, (squared, absolute, expected) in zip(
+                    contenders, errors[:, snr], strict=True
+                ):
+                    forecast = contender.forecast(shown, windows, chosen)
+                    squared[chosen], absolute[chosen] = target.errors(forecast.csi)
+                    expected[chosen] = forecast.expected_nmse
+                bar.advance(job, len(chosen))
+    return levels, errors
+
+
+def _terms(rules: Protocol, levels: Levels, snr: int, errors: np.ndarray) -> Terms:
+    squared, absolute, expected = errors  # means over real numbers, two to a complex value
+    weight, power = rules.nmse_terms(levels)
+    unit = rules.unit_power(levels, snr)[:, None]
+    return Terms(
+        error=2 * squared * weight,
+        power=power,
+        squared=squared / unit,
+        absolute=absolute / np.sqrt(unit),
+        expected=expected * levels.present,
+        frames=levels.present,
+    )
