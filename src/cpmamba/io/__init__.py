@@ -5,7 +5,6 @@ import struct
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from tokenize import TokenError
 from typing import IO, Any, TypeVar
 from zipfile import BadZipFile
 
@@ -29,17 +28,8 @@ WRITERS: dict[str, Callable[[Path, CSI], None]] = {
     ".npy": npy.write,
     ".npz": npz.write,
 }
-# What the parsers of NumPy, h5py and zipfile raise on bytes that they do not expect.
-_DAMAGE = (
-    BadZipFile,
-    EOFError,
-    KeyError,
-    RuntimeError,
-    TokenError,
-    TypeError,
-    struct.error,
-    zlib.error,
-)
+# What the parsers of h5py and zipfile raise on bytes that they do not expect.
+_DAMAGE = (BadZipFile, EOFError, KeyError, RuntimeError, TypeError, struct.error, zlib.error)
 
 
 def read(path: str | os.PathLike[str]) -> CSI:

@@ -1,6 +1,7 @@
 """NumPy's .npy: the observed band alone, in the standard axes."""
 
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -25,10 +26,13 @@ def map_array(file: IO[bytes]) -> MappedBand:
     if file.read(len(npy_format.MAGIC_PREFIX)) != npy_format.MAGIC_PREFIX:
         raise ValueError("it is not a NumPy .npy array")
     file.seek(start)
-    if npy_format.read_magic(file) == (1, 0):
-        shape, fortran, dtype = npy_format.read_array_header_1_0(file)
-    else:
-        shape, fortran, dtype = npy_format.read_array_header_2_0(file)
+    try:
+        if npy_format.read_magic(file) == (1, 0):
+            shape, fortran, dtype = npy_format.read_array_header_1_0(file)
+        else:
+            shape, fortran, dtype = npy_format.read_array_header_2_0(file)
+    except (ValueError, SyntaxError, TokenError):
+        raise ValueError("its header is truncated or damaged") from None
     if dtype.hasobject:
         raise ValueError("it holds pickled objects, which are never loaded")
     return MappedBand(file, file.tell(), shape, dtype, "F" if fortran else "C")

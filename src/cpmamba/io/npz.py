@@ -31,7 +31,7 @@ def read(file: IO[bytes]) -> CSI:
         if "csi" not in members and len(members) != 1:
             held = ", ".join(members) or "no arrays"
             raise ValueError(f"it needs an array named csi, or only one array, but holds {held}")
-        observed = _map(file, archive, members.pop("csi", None) or members.popitem()[1])
+        observed = _map(file, archive, members.pop("csi" if "csi" in members else min(members)))
         check_layout(observed.shape, observed.dtype.kind == "c")
         target = None
         if {"target", "subcarrier_offset"} <= members.keys():

@@ -1,0 +1,189 @@
+import subprocess
+import sys
+import tracemalloc
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cpmamba import io
+from cpmamba.csi import CSI, Grid
+
+SUFFIXES = [".h5", ".npy", ".npz"]
+
+
+def values(shape=(7, 6, 2, 5)):
+    return np.random.default_rng(0).normal(size=(*shape, 2)).astype("f4").view("c8")[..., 0]
+
+
+def whole(band):
+    return band[np.arange(band.shape[0]), slice(None)]
+
+
+@pytest.fixture
+def data():
+    grid = Grid(carrier_hz=2.4e9, interval_s=5e-4, array=(1, 1, 2))
+    facts = {"speed_kmh": np.arange(7.0), "track": np.array(list("aabbcéé"))}
+    return CSI(values(), grid, values((7, 4, 2, 3)), -5, facts, {"preset": "paper", "seed": 3})
+
+
+def assert_same(found, data):
+    np.testing.assert_array_equal(found, data)
+    np.testing.assert_array_equal(whole(found.target), whole(data.target))
+    np.testing.assert_equal(dict(found.facts), dict(data.facts))
+    assert (found.grid, found.origin) == (data.grid, data.origin)
+    assert found.subcarrier_offset == data.subcarrier_offset
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.npz", "A.H5", "A.NPZ"])
+@pytest.mark.parametrize("samples", [1, 7])
+def test_everything_survives_a_round_trip(tmp_path, data, name, samples):
+    io.write(tmp_path / name, data[:samples])
+    assert_same(io.read(tmp_path / name), data[:samples])
+
+
+def test_numpy_and_h5py_read_what_we_write(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(io.bands, "BLOCK_VALUES", 45)  # splits each sample in time
+    for suffix in SUFFIXES:
+        io.write(tmp_path / f"a{suffix}", data)
+    with np.load(tmp_path / "a.npz") as archive, h5py.File(tmp_path / "a.h5") as root:
+        for stored in (np.load(tmp_path / "a.npy"), archive["csi"], root["observed"]):
+            np.testing.assert_array_equal(stored, values())
+
+
+@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@given(
+    shape=st.tuples(*[st.integers(1, 5)] * 4),
+    dtype=st.sampled_from(["<c8", ">c8", "<c16", ">c16"]),
+    order=st.sampled_from("CF"),
+    save=st.sampled_from([np.save, np.savez, np.savez_compressed]),
+)
+def test_any_numpy_storage_is_read(tmp_path_factory, shape, dtype, order, save):
+    path = tmp_path_factory.mktemp("numpy") / ("a.npy" if save is np.save else "a.npz")
+    save(path, values(shape).astype(dtype, order=order))
+    found = io.read(path)
+    rows = np.array([shape[0] - 1, 0, 0])
+    np.testing.assert_array_equal(found.observed[rows, slice(1, 3)], values(shape)[rows, 1:3])
+    assert np.asarray(found).dtype == np.complex64
+
+
+def test_an_npz_gives_its_grid_and_facts(tmp_path):
+    np.savez(tmp_path / "a.npz", csi=values(), speed_kmh=30, spacing_hz=180e3, tones=np.arange(5))
+    found = io.read(tmp_path / "a.npz")
+    assert found.grid == Grid(spacing_hz=180e3)
+    np.testing.assert_equal(dict(found.facts), {"speed_kmh": np.full(7, 30)})
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_data_set_outlives_its_file(tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    io.write(path, values())
+    found = io.read(path)
+    with pytest.raises(ValueError, match="overwrite"):
+        io.write(path, found)
+    io.write(path, found[:2], overwrite=True)
+    np.testing.assert_array_equal(io.read(path), values()[:2])
+    np.testing.assert_array_equal(found, values())
+
+
+def test_a_file_cut_short_after_opening_is_an_error(tmp_path):
+    np.save(tmp_path / "a.npy", values())
+    found = io.read(tmp_path / "a.npy")
+    np.save(tmp_path / "a.npy", values()[:1])
+    with pytest.raises(ValueError, match="truncated"):
+        np.asarray(found)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_writing_and_opening_need_little_memory(tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr(io.bands, "BLOCK_VALUES", 1 << 14)
+    large = np.broadcast_to(np.complex64(1j), (64, 16, 32, 32))
+    tracemalloc.start()
+    io.write(tmp_path / f"a{suffix}", large)
+    assert np.asarray(io.read(tmp_path / f"a{suffix}")[63]).all()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < large.nbytes / 4
+
+
+def test_batches_join_into_one_file(tmp_path, data):
+    io.write_batches(tmp_path / "a.h5", iter([data[:3], data[3:4], data[4:]]), 7)
+    assert_same(io.read(tmp_path / "a.h5"), data)
+
+
+def test_batches_that_do_not_fit_leave_no_file(tmp_path, data):
+    for batches, cause in [
+        ([], "0 of the 7"),
+        ([data[:3]], "3 of the 7"),
+        ([data, data], "more than"),
+        ([data[:3], replace(data[3:], grid=Grid())], "grid"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            io.write_batches(tmp_path / "a.h5", batches, 7)
+    assert not list(tmp_path.iterdir())
+
+
+def assert_refused(path, cause):
+    with pytest.raises(ValueError, match=f"{path.name}: .*({cause})") as refusal:
+        io.read(path)
+    assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_missing_empty_truncated_and_foreign_files_are_refused(tmp_path, data, suffix):
+    path = tmp_path / f"a{suffix}"
+    assert_refused(path, "does not exist")
+    io.write(path, data)
+    stored = path.read_bytes()
+    for content, cause in [
+        (b"", "empty"),
+        (b"time,antenna\n1,2\n", "not a"),
+        (stored[:-1], "truncated"),
+        (stored[: len(stored) // 2], "truncated"),
+        (stored[:20], "truncated"),
+    ]:
+        path.write_bytes(content)
+        assert_refused(path, cause)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"h": np.ones((2, 3, 4, 5))}, "complex"),
+        ({"h": values((3, 4, 5))}, "4 axes"),
+        ({"h": np.array([{}])}, "pickled"),
+        ({"csi": values(), "notes": np.array([{}])}, "pickled"),
+        ({"up": values(), "down": values()}, "holds up, down"),
+        ({"csi": values(), "speed_kmh": np.ones(3)}, "one value for each"),
+        ({"csi": values(), "carrier_hz": -1}, "carrier_hz"),
+    ],
+)
+def test_wrong_contents_are_refused(tmp_path, arrays, cause):
+    np.savez(tmp_path / "a.npz", **arrays)
+    assert_refused(tmp_path / "a.npz", cause)
+
+
+def test_newer_and_foreign_hdf5_is_refused(tmp_path, data):
+    io.write(path := tmp_path / "a.h5", data)
+    for attribute, value, cause in [("version", 2, "newer"), ("format", "x", "not a cpmamba")]:
+        with h5py.File(path, "r+") as root:
+            root.attrs[attribute] = value
+        assert_refused(path, cause)
+
+
+@pytest.mark.parametrize("name", ["observed", "target", "facts", "facts/speed_kmh"])
+def test_links_to_other_files_are_not_followed(tmp_path, data, name):
+    io.write(path := tmp_path / "a.h5", data)
+    io.write(tmp_path / "other.h5", data)
+    with h5py.File(path, "r+") as root:
+        del root[name]
+        root[name] = h5py.ExternalLink(str(tmp_path / "other.h5"), name)
+    assert_refused(path, "link")
+
+
+def test_io_imports_no_torch():
+    code = "import sys, cpmamba.io; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
