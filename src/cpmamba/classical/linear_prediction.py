@@ -50,33 +50,39 @@ def fit_filter(gram: Tensor, outputs: int, ridge: float) -> tuple[Tensor, Tensor
     return taps, energy[:, -outputs:] - (cross.conj() * taps).real.sum(1)
 
 
-def extrapolate(series: Tensor, taps: Tensor, steps: int) -> Tensor:
-    """Continue [sample, position, row] by `steps` positions, with taps [sample, order, 1]."""
+def extrapolate(series: Tensor, taps: Tensor, start: int, stop: int) -> Tensor:
+    """Continue [sample, position, row] with taps [sample, order, 1].
+
+    Return positions `start` to `stop`, where 0 is the first after the series.
+    """
     samples, order, _ = taps.shape
     # Each of the next positions as a combination of the last `order` known ones.
-    weights = taps.new_zeros(samples, order + min(steps, BLOCK), order)
+    weights = taps.new_zeros(samples, order + min(stop, BLOCK), order)
     weights[:, :order] = torch.eye(order, device=taps.device)
-    for step in range(min(steps, BLOCK)):
+    for step in range(min(stop, BLOCK)):
         weights[:, order + step] = (taps.mT @ weights[:, step : step + order])[:, 0]
+    weights = weights[:, order:].to(series.dtype)
 
-    state, blocks = series[:, -order:].to(taps.dtype), []
-    for _ in range(0, steps, BLOCK):
-        block = weights[:, order:] @ state
-        state = torch.cat([state, block], 1)[:, -order:]
-        blocks.append(block.to(series.dtype))
-    return fade_divergence(torch.cat(blocks, 1)[:, :steps], series)
+    state, blocks = series[:, -order:], []
+    for first in range(0, stop, BLOCK):
+        block = weights @ state
+        if first + BLOCK > start:
+            blocks.append(block[:, max(0, start - first) : stop - first])
+        if first + BLOCK < stop:
+            state = torch.cat([state, block], 1)[:, -order:]
+    return fade_divergence(torch.cat(blocks, 1), series)
 
 
 def fade_divergence(future: Tensor, past: Tensor) -> Tensor:
-    """Fade a forecast [sample, position, ...] out from where it outgrows `past`.
+    """Shrink each position of [sample, position, ...] the more, the further it outgrows `past`.
 
-    Least squares does not promise a stable filter, and once a forecast grows, zero is better.
+    Least squares does not promise a stable filter, and where a forecast grows, zero is better.
     """
     limit = HEADROOM * _energy(past).amax(1, keepdim=True)
-    reached = _energy(future).nan_to_num(torch.inf, torch.inf).cummax(1).values
-    if not (reached > limit).any():
+    energy = _energy(future).nan_to_num(torch.inf, torch.inf)
+    if not (energy > limit).any():
         return future
-    gain = torch.where(reached > limit, limit / reached, 1)
+    gain = torch.where(energy > limit, limit / energy, 1)
     gain = gain.view(*gain.shape, *[1] * (future.ndim - 2))
     return torch.where(gain > 0, future * gain, 0)
 

@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor
 
 from cpmamba.classical.linear_prediction import extrapolate, fit_filter, window_gram
@@ -10,6 +11,7 @@ from cpmamba.request import Request
 
 ORDER = 8
 RIDGE = 1e-8
+ROWS_AT_ONCE = 4096
 # Equations per tap. Older windows join the last one until there are enough, and the order
 # shrinks if even the whole history gives too few.
 ENOUGH_EQUATIONS = 16
@@ -35,7 +37,8 @@ class Prony(Predictor):
             return history.expand(-1, len(steps), -1, -1), None
         order = min(ORDER, max(1, frames * rows // (rows + FEWEST_EQUATIONS)))
         windows = math.ceil(ENOUGH_EQUATIONS * order / rows)
-        gram = window_gram(series[:, None, -(order + windows) :], order + 1)
+        recent = series[:, None, -(order + windows) :].split(ROWS_AT_ONCE, 3)
+        gram = torch.stack([window_gram(part, order + 1) for part in recent]).sum(0)
         taps, _ = fit_filter(gram[:, :, 0, :, 0], 1, RIDGE)
-        future = extrapolate(series, taps, max(steps))[:, [step - 1 for step in steps]]
+        future = extrapolate(series, taps, 0, max(steps))[:, [step - 1 for step in steps]]
         return future.unflatten(2, history.shape[2:]), None

@@ -146,5 +146,6 @@ def _move_band(future: Tensor, beams: Tensor, offset: int) -> Tensor:
     gram = window_gram(rearrange(beams, "s t f b -> s 1 f (t b)"), order + 1)
     taps, _ = fit_filter(add_mirror_images(gram[:, :, 0, :, 0]), 1, RIDGE)
     known = rearrange(future, "s t f a -> s f (t a)")
-    band = torch.cat([known, extrapolate(known, taps, offset)], 1)[:, offset:]
+    beyond = extrapolate(known, taps, max(0, offset - subcarriers), offset)
+    band = torch.cat([known[:, offset:], beyond], 1)
     return rearrange(band, "s f (t a) -> s t f a", t=future.shape[1])

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 
 OVERSAMPLING = 16  # frequency bins per position of the series
+MIN_BINS = 256
 ITERATIONS = 20
 NOISE_FLOOR = 1e-8  # of the total power; keeps noise-free input solvable
 
 
 @dataclass(frozen=True)
 class Spectrum:
-    """`power` [batch, bin] is spread evenly over each bin, in FFT order; `noise` is [batch, 1]."""
+    """`power` [batch, bin] is in FFT order, and linear between bins. `noise` is [batch, 1]."""
 
     power: Tensor
     noise: Tensor
@@ -27,14 +28,14 @@ class Spectrum:
         distinct, index = lags.double().unique(return_inverse=True)
         frequency = torch.fft.fftfreq(bins, dtype=torch.float64, device=lags.device)
         tones = torch.exp(2j * torch.pi * frequency[:, None] * distinct)
-        return (self.power.to(tones.dtype) @ tones * torch.sinc(distinct / bins))[:, index]
+        return (self.power.to(tones.dtype) @ tones * _taper(distinct, bins))[:, index]
 
     def covariance(self, length: int) -> Tensor:
         """Return the covariance of signal and noise at consecutive positions, [batch, n, n]."""
         bins = self.power.shape[1]
         lags = torch.arange(1 - length, length, device=self.power.device)
         by_lag = torch.fft.ifft(self.power, norm="forward")[:, lags]
-        by_lag = by_lag * torch.sinc(lags.double() / bins) + self.noise * (lags == 0)
+        by_lag = by_lag * _taper(lags, bins) + self.noise * (lags == 0)
         return by_lag.unfold(1, length, 1).flip(2)
 
     def precisions(self, patterns: Tensor) -> Tensor:
@@ -69,7 +70,9 @@ def fit_spectrum(
     energy = (scatter.diagonal(dim1=2, dim2=3).real * patterns).sum((1, 2))[:, None]
     level = (energy / (counts @ patterns.long()).sum()).clamp(min=1e-60)
     start = _unaliased(patterns, centre) if shape is None else shape
-    spectrum = Spectrum(level / 2 * start / start.sum(), level / 2)
+    # Lone values cannot tell signal from noise, so they start, and stay, as signal.
+    noise = level * (0.5 if patterns.sum(1).max() > 1 else NOISE_FLOOR)
+    spectrum = Spectrum((level - noise) * start / start.sum(), noise)
     for _ in range(ITERATIONS):
         # The likelihood peaks where the whitened data hold the power that the model expects.
         precision = spectrum.precisions(patterns)
@@ -93,18 +96,23 @@ def _unaliased(patterns: Tensor, centre: float) -> Tensor:
     length = patterns.shape[1]
     pattern, position = patterns.nonzero().T
     gaps = position.diff()[pattern.diff() == 0]
-    bins = 1 << math.ceil(math.log2(OVERSAMPLING * length))
+    bins = max(MIN_BINS, 1 << math.ceil(math.log2(OVERSAMPLING * length)))
     # Lone values say nothing about change, so they are taken to be constant.
     period = math.gcd(*gaps.tolist()) or bins
     cycles = torch.fft.fftfreq(bins, dtype=torch.float64, device=patterns.device)
     return ((cycles - (centre - 0.5) / period) % 1 < 1 / period).double()
 
 
+def _taper(lags: Tensor, bins: int) -> Tensor:
+    """Return the lag window that turns a line in each bin into a spectrum linear between bins."""
+    return torch.sinc(lags.double() / bins).square()
+
+
 def _by_frequency(matrix: Tensor, bins: int) -> tuple[Tensor, Tensor]:
     """Return the mean of a^H M a over the tones a of each bin, and M's trace, for [batch, n, n]."""
     position = torch.arange(matrix.shape[1], device=matrix.device)
     lag = (position[:, None] - position).flatten()
-    weighted = matrix.flatten(1) * torch.sinc(lag.double() / bins)
+    weighted = matrix.flatten(1) * _taper(lag, bins)
     by_lag = matrix.new_zeros(len(matrix), bins).index_add_(1, lag % bins, weighted)
     trace = by_lag[:, :1].real
     return torch.fft.fft(by_lag).real.maximum(1e-15 * trace), trace

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cpmamba.classical.linear_prediction import fade_divergence
 from cpmamba.classical.spectrum import Spectrum, fit_spectrum
 from cpmamba.csi import Grid, as_csi
 from cpmamba.missing import find_observed
@@ -63,7 +64,7 @@ class Wiener(Predictor):
             futures.append(taps.to(part.dtype) @ part.flatten(2))
             explained = (taps * cross.conj()).real.sum(2)
             errors.append(1 - explained / spectrum.power.sum(1, keepdim=True).clamp(min=1e-60))
-        future = torch.cat(futures).unflatten(2, history.shape[2:])
+        future = fade_divergence(torch.cat(futures).unflatten(2, history.shape[2:]), history)
         return future, torch.cat(errors).clamp(0, 1).float()
 
     def _spectrum(self, covariance: Tensor) -> Spectrum:
