@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ def _name(entry: Any) -> str:
 
 def _load(name: str, entry: Any) -> Predictor | Callable[[np.ndarray], Any]:
     if isinstance(entry, str | os.PathLike):
-        return zoo.load(os.fspath(entry))
+        return zoo.load(entry if isinstance(entry, str) else Path(entry))
     if isinstance(entry, torch.nn.Module | type) or not (
         isinstance(entry, Predictor) or callable(entry)
     ):

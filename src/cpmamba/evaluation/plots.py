@@ -56,10 +56,9 @@ def overview(result: "Result") -> "Figure":
     panels = [by for by, varies in varied.items() if varies]
     figure = Figure(figsize=(3 + 3.6 * len(panels), 4), layout="constrained")
     figure.suptitle(result.setup.describe(), fontsize="medium")
-    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    row = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, by in zip(row, panels, strict=True):
         plot_nmse(axes, result, by, legend=False)
-        axes.label_outer()
         if sweep and by != "snr":
             axes.set_title("mean over SNRs", fontsize="small")
     figure.legend(handles=list(row[0].lines), loc="outside right center", fontsize="small")

@@ -1,0 +1,97 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from cpmamba.csi import CSI
+from cpmamba.evaluation import evaluate, plot_nmse
+from cpmamba.evaluation.speeds import SpeedGroups
+
+ODD_NAME = r"_[/bold] :smile: $\oops{$"
+
+
+def with_speeds(speeds):
+    values = np.random.default_rng(0).normal(size=(len(speeds), 20, 2, 8)).view(complex)
+    return CSI(values, facts={"speed_kmh": np.array(speeds)})
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+@pytest.fixture(scope="module")
+def result():
+    predictors = {ODD_NAME: "hold", "wiener": "wiener"}
+    return evaluate(predictors, with_speeds([10, 10, 60, 60, 90]), snr_db=[10, math.inf])
+
+
+@pytest.mark.parametrize(
+    ("speeds", "labels"),
+    [
+        ([60, 10, 60], ["10", "60"]),
+        ([2.5] * 4, ["2.5"]),
+        ([12.5], ["12.5"]),
+        (np.linspace(10, 100, 50), [f"{low}-{low + 10}" for low in range(10, 100, 10)]),
+        ([10.5, 12.1, 99.7], ["10-20", "90-100"]),
+        ([10, np.nan], []),
+    ],
+)
+def test_speeds_are_kept_or_binned(speeds, labels):
+    groups = SpeedGroups.of(with_speeds(speeds))
+    assert groups.labels == labels
+    assert not labels or list(map(groups.find, speeds)) == groups.group.tolist()
+
+
+def test_names_stay_text(result):
+    assert ODD_NAME in str(result)
+    assert result.table("speed").columns[1].header.plain == ODD_NAME
+    figure = Figure()
+    plot_nmse(axes := figure.subplots(), result, snr_db=10)
+    figure.draw_without_rendering()
+    assert len(axes.get_legend().get_texts()) == 2
+    expected = [result.nmse_db("wiener", snr_db=10, speed_kmh=speed) for speed in (10, 60, 90)]
+    np.testing.assert_allclose(axes.lines[1].get_data(), [[10, 60, 90], expected])
+
+
+def test_json_is_strict_and_complete(result):
+    hold, wiener = strict_json(result.to_json())["predictors"].values()
+    assert hold["expected_nmse"] is None and 0 < wiener["expected_nmse"] <= 1
+    assert [level["snr_db"] for level in hold["by_snr"]] == [10, None]
+    assert hold["by_snr"][0]["by_step"][2]["nmse"] == result.nmse(ODD_NAME, snr_db=10, step=3)
+    assert hold["by_speed"][2]["nmse_interval"] == [None, None]  # one track
+
+
+def test_saving_spares_other_files(result, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="overwrite"):
+        result.save(tmp_path)
+    result.save(tmp_path, overwrite=True)
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names == {"notes.txt", "results.json", "nmse.png", "nmse.pdf"}
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_perfect_sample_without_speed_is_reported(tmp_path):
+    result = evaluate("hold", np.ones((1, 20, 1, 1), complex), snr_db=math.inf)
+    result.save(tmp_path / "out")
+    assert (
+        "-inf" in str(result) and strict_json(result.to_json())["predictors"]["hold"]["nmse"] == 0
+    )
+    with pytest.raises(ValueError, match="speed"):
+        plot_nmse(Figure().subplots(), result)
+
+
+@pytest.mark.parametrize(
+    ("name", "where", "cause"),
+    [
+        ("weiner", {}, "did you mean"),
+        ("wiener", {"snr_db": 18}, "snr_db"),
+        ("wiener", {"speed_kmh": 30}, "10, 60, 90"),
+        ("wiener", {"step": 0}, "step"),
+    ],
+)
+def test_a_score_that_was_not_measured_is_refused(result, name, where, cause):
+    with pytest.raises(ValueError, match=cause):
+        result.nmse(name, **where)
