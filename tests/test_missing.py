@@ -90,12 +90,20 @@ def test_any_mask_gives_bounded_values_that_ignore_the_batch(shape, varies, shar
 
 
 @pytest.mark.parametrize("predictor", [Prony(), Prony2D(), Wiener()], ids=repr)
-@pytest.mark.parametrize("frames", [(0, 1), (5, 9), (11, 12)])
+@pytest.mark.parametrize("frames", [(0, 1), (5, 9), (12, 13)])
 def test_two_dropped_frames_cost_little(predictor, frames):
     history, future = channel(20, 32, 48).split(16, 1)
     history = add_noise(history, 18, seeded())
     complete = nmse(predictor.predict(history), future)
     assert nmse(predictor.predict(history * without(*frames)), future) < 2 * complete
+
+
+@pytest.mark.parametrize("predictor", [Prony(), Prony2D(), Wiener()], ids=repr)
+@pytest.mark.parametrize("frames", [1, 16])
+def test_a_lone_frame_with_a_gap_is_held(predictor, frames):
+    history = channel(frames)
+    future = predictor.predict(history, 1, mask=(TIME[-frames:] == 15) & (TONE != 30))
+    assert nmse(future, history[:, -1:]) < 0.01
 
 
 def test_blank_frames_are_found():

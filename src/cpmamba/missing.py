@@ -60,6 +60,8 @@ def fill_missing(history: Tensor, observed: Tensor) -> Tensor:
     filled = torch.where(observed, history, 0)
     for sample, known in zip(filled, observed.expand_as(history), strict=True):
         dropped = ~known.flatten(1).any(1)
+        if dropped.all():
+            continue
         if not known[~dropped].all():
             sample.copy_(_fill_partial_frames(sample, known, dropped))
         if dropped.any():

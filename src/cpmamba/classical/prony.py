@@ -29,6 +29,13 @@ class Prony(Predictor):
         if request.subcarrier_offset:
             raise ValueError("prony takes no subcarrier_offset (it is TDD only); use prony-2d")
 
+    def _complete(self, history: Tensor, observed: Tensor) -> Tensor:
+        # The fit predicts the last frame, so that frame's noise must not leak into earlier gaps.
+        filled = super()._complete(history, observed)
+        earlier = super()._complete(history[:, :-1], observed[:, :-1])
+        filled[:, :-1] = torch.where(observed[:, :-1].any(1, keepdim=True), earlier, filled[:, :-1])
+        return filled
+
     def _forecast(self, history: Tensor, request: Request) -> tuple[Tensor, None]:
         steps = request.whole_steps(self.name)
         series = history.flatten(2)
