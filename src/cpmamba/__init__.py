@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cpmamba.channels import simulate
+    from cpmamba.channels.simulation import simulate
     from cpmamba.csi import CSI, Grid
     from cpmamba.evaluation import evaluate
     from cpmamba.io import read, write
@@ -36,7 +36,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "load": "zoo",
     "read": "io",
-    "simulate": "channels",
+    "simulate": "channels.simulation",
     "train": "training",
     "write": "io",
 }

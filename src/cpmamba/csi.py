@@ -11,6 +11,7 @@ from pydantic import PositiveFloat, PositiveInt
 from cpmamba.settings import Settings
 
 AXES = "[sample, time, antenna, subcarrier]"
+MAX_OFFSET = 1_000_000  # subcarriers between two bands
 
 
 class Grid(Settings):

@@ -5,7 +5,7 @@ from einops import rearrange
 from torch import Tensor
 from torch.nn.functional import pad
 
-from cpmamba.classical.spectrum import fit_spectrum
+from cpmamba.spectrum import fit_spectrum
 
 WINDOW = 48  # frames or subcarriers conditioned together; a pattern of them fits an int64
 FITTED_PATTERNS = 24  # the commonest patterns of gaps, from which a spectrum is estimated

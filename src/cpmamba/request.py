@@ -7,13 +7,15 @@ from numbers import Integral
 from typing import Generic, TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor
+
+from cpmamba.csi import MAX_OFFSET
 
 Array = TypeVar("Array")
 
 DEFAULT_HORIZON = 4
 MAX_AHEAD = 1024  # frames, and instants in one request
-MAX_OFFSET = 1_000_000  # subcarriers
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,11 @@ class Forecast(Generic[Array]):
 
 @dataclass(frozen=True)
 class Example:
-    """A request with its right answer, to learn from."""
+    """A history with the right answers to some requests, to learn from."""
 
     history: Tensor
-    future: Tensor
-    request: Request
+    futures: dict[Request, Tensor]
+
+    def to(self, device: torch.device) -> "Example":
+        futures = {request: future.to(device) for request, future in self.futures.items()}
+        return Example(self.history.to(device), futures)

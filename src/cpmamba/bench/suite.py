@@ -16,12 +16,12 @@ from cpmamba.bench.agreement import agreement
 from cpmamba.bench.baseline import baseline_of, has_baseline
 from cpmamba.bench.results import BASELINE, Agreement, Benchmark, Timing
 from cpmamba.bench.timing import time_in_turns, torch_threads
-from cpmamba.channels import simulate
+from cpmamba.channels.simulation import simulate
 from cpmamba.models.cpmamba import CPMamba
 from cpmamba.nn.precision import autocast, has_native_bf16
 from cpmamba.noise import add_noise
 from cpmamba.predictor import Predictor
-from cpmamba.request import Request
+from cpmamba.request import Example, Request
 from cpmamba.windows import Task, Windows
 
 PAPER = "cpmamba"  # the network that the baseline computes
@@ -118,7 +118,7 @@ def _training_step(
     def step() -> None:
         optimizer.zero_grad()
         with autocast("cpu") if reduced else nullcontext():
-            loss = network.loss(history, future, Request.parse())
+            loss = network.loss(Example(history, {Request.parse(): future}))
         loss.backward()
         optimizer.step()
 

@@ -2,19 +2,18 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from cpmamba.csi import Grid
-from cpmamba.request import MAX_OFFSET
+from cpmamba.csi import MAX_OFFSET, Grid
 from cpmamba.settings import Settings, unknown_name
 
 SPLITS = {"train": 8_000, "validation": 1_000, "test": 10_000}  # samples in each, by default
 MAX_ANTENNAS = 4_096
 MAX_SAMPLE_VALUES = 1 << 27  # 1 GiB of one band
 
-Count = Annotated[int, Field(ge=1)]
+Model = Literal["uma", "umi", "rma", "cdl-a", "cdl-b", "cdl-c", "cdl-d", "cdl-e"]
 Pattern = Literal["directional", "omni"]
 Polarization = Literal["V", "H", "VH", "cross"]
 
@@ -22,39 +21,51 @@ Polarization = Literal["V", "H", "VH", "cross"]
 class Scenario(Settings):
     """One base station and where its users are. The defaults are the paper's set-up."""
 
-    model: Literal["uma", "umi", "rma", "cdl-a", "cdl-b", "cdl-c", "cdl-d", "cdl-e"] = "uma"
-    los: bool | Literal["random"] = False  # a CDL model has its own
-    delay_spread_s: Annotated[float, Field(gt=0, le=1e-4)] = 300e-9  # CDL only
-    path_loss: bool = True  # with shadowing; CDL has neither
+    model: Model = Field(default="uma", description="uma, umi, rma, or cdl-a to cdl-e.")
+    los: bool | Literal["random"] = Field(
+        default=False, description="true, false or random. Not for CDL."
+    )
+    delay_spread_s: float = Field(default=300e-9, gt=0, le=1e-4, description="For CDL only.")
+    path_loss: bool = Field(default=True, description="With shadowing. CDL has neither.")
 
-    carrier_hz: Annotated[float, Field(ge=0.5e9, le=100e9)] = 2.4e9
-    spacing_hz: PositiveFloat = 180e3
-    subcarriers: Count = 48
-    subcarrier_offset: Annotated[int, Field(ge=-MAX_OFFSET, le=MAX_OFFSET)] = 48  # 0: one band
-    interval_s: PositiveFloat = 0.5e-3
-    frames: Count = 20
+    carrier_hz: float = Field(default=2.4e9, ge=0.5e9, le=100e9)
+    spacing_hz: float = Field(default=180e3, gt=0, description="Between subcarriers.")
+    subcarriers: PositiveInt = Field(default=48, description="In each band.")
+    subcarrier_offset: int = Field(
+        default=48,
+        ge=-MAX_OFFSET,
+        le=MAX_OFFSET,
+        description="Of the downlink band; 0 leaves it out.",
+    )
+    interval_s: float = Field(default=0.5e-3, gt=0, description="Between frames.")
+    frames: PositiveInt = 20
 
-    columns: Count = 4
-    rows: Count = 4
-    polarization: Polarization = "VH"
+    columns: PositiveInt = Field(default=4, description="Of the base station's array.")
+    rows: PositiveInt = 4
+    polarization: Polarization = Field(default="VH", description="V, H, VH or cross.")
     element_spacing_wavelengths: PositiveFloat = 0.5
-    pattern: Pattern = "directional"
-    height_m: Annotated[float, Field(gt=1)] = 30.0
+    pattern: Pattern = Field(default="directional", description="directional or omni.")
+    height_m: float = Field(default=30.0, gt=1, description="Of the base station.")
     downtilt_deg: float = 7.0
 
-    user_columns: Count = 1
+    user_columns: PositiveInt = 1
     user_polarization: Polarization = "V"
-    user_pattern: Pattern = "directional"  # facing the way that the user travels
-    user_height_m: Annotated[float, Field(gt=1)] = 1.5
-    # Users stand in a sector of a ring, which opens towards the base station.
-    distance_m: NonNegativeFloat = 200.0  # from the base station to the ring's centre
-    min_radius_m: NonNegativeFloat = 20.0
+    user_pattern: Pattern = Field(default="directional", description="It faces the way of travel.")
+    user_height_m: float = Field(default=1.5, gt=1)
+    distance_m: float = Field(
+        default=200.0, ge=0, description="To the centre of the ring of users."
+    )
+    min_radius_m: float = Field(default=20.0, ge=0, description="Of that ring.")
     max_radius_m: NonNegativeFloat = 50.0
-    sector_deg: Annotated[float, Field(ge=0, le=360)] = 120.0
+    sector_deg: float = Field(
+        default=120.0, ge=0, le=360, description="Of it, towards the base station."
+    )
 
     min_speed_kmh: NonNegativeFloat = 10.0
     max_speed_kmh: NonNegativeFloat = 100.0
-    speeds_kmh: tuple[NonNegativeFloat, ...] = ()  # taken in turn, in place of the range
+    speeds_kmh: tuple[NonNegativeFloat, ...] = Field(
+        default=(), description="Speeds to take in turn, in place of the range."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

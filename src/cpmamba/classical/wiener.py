@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cpmamba.classical.linear_prediction import fade_divergence
-from cpmamba.classical.spectrum import Spectrum, fit_spectrum
+from cpmamba.spectrum import Spectrum, fit_spectrum
 from cpmamba.csi import Grid, as_csi
 from cpmamba.missing import find_observed
 from cpmamba.noise import sample_power

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from cpmamba.noise import sample_power
-from cpmamba.request import Request
+from cpmamba.request import Example, Request
 from cpmamba.settings import Settings
 
 
@@ -33,7 +33,8 @@ class Network(nn.Module, ABC):
     def forecast(self, history: Tensor, request: Request) -> tuple[Tensor, Tensor | None]:
         """Map complex64 [sample, time, antenna, subcarrier] to CSI and, if known, expected NMSE."""
 
-    def loss(self, history: Tensor, future: Tensor, request: Request) -> Tensor:
+    def loss(self, example: Example) -> Tensor:
         """Return the batch's summed error over its summed power (the paper's Eq. 5a)."""
-        error = self.forecast(history, request)[0] - future
+        ((request, future),) = example.futures.items()
+        error = self.forecast(example.history, request)[0] - future
         return sample_power(error).sum() / sample_power(future).sum()

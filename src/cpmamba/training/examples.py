@@ -115,7 +115,7 @@ class WindowExamples:
         history, future = rows.tensor_split([self._windows.task.frames], 1)
         if noisy_future:
             future = add_noise(future, snr_db, generator, power=1.0)
-        return Example(add_noise(history, snr_db, generator, power=1.0), future, self.request)
+        return Example(add_noise(history, snr_db, generator, power=1.0), {self.request: future})
 
 
 def _split_by_track(windows: Windows, seed: int) -> tuple[np.ndarray, np.ndarray]:

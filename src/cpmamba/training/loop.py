@@ -95,9 +95,7 @@ def _step(
     for example in batch:
         # The other networks solve linear systems, and choose their own precision.
         with autocast(device) if network.per_antenna else nullcontext():
-            loss = network.loss(
-                example.history.to(device), example.future.to(device), example.request
-            )
+            loss = network.loss(example.to(device))
         (loss / len(batch)).backward()
         total += loss.item() / len(batch)
     norm = torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0 if clip else math.inf)
@@ -115,6 +113,7 @@ def _validation_db(network: Network, examples: Examples) -> float:
     device = next(network.eval().parameters()).device
     nmse = []
     for example in examples.validation():
-        forecast, _ = network.forecast(example.history.to(device), example.request)
-        nmse.append(sample_power(forecast.cpu() - example.future) / sample_power(example.future))
+        for request, future in example.futures.items():
+            forecast, _ = network.forecast(example.history.to(device), request)
+            nmse.append(sample_power(forecast.cpu() - future) / sample_power(future))
     return 10 * torch.cat(nmse).nan_to_num(1e30).clamp_min(1e-12).log10().mean().item()

@@ -13,6 +13,7 @@ from cpmamba.settings import check_seed
 from cpmamba.training import run_folder
 from cpmamba.training.examples import Examples, WindowExamples
 from cpmamba.training.loop import fit
+from cpmamba.training.mix_examples import MIX, MixExamples
 from cpmamba.training.recipe import Recipe
 from cpmamba.windows import Task, Windows
 from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_description, read_tensors
@@ -40,12 +41,13 @@ def train(
 ) -> Predictor:
     """Train `model` on a data set, array or file, and return its best checkpoint.
 
+    `data="mix"` is an endless, broad mix from the simulator.
     The same call resumes the run in `out`. `start_from` names shipped weights or a run folder to
     fine-tune, and `model` may then be `None`. Without `validation`, a tenth of the tracks is held
     out. `config` overrides the network's sizes. Other keywords are fields of `Recipe`, such as
     `minutes`, `epochs` or `learning_rate`.
     """
-    folder, config, where = Path(out), config or {}, choose_device(device)
+    folder, config, where = Path(out).expanduser(), config or {}, choose_device(device)
     if start_from is not None:
         source = checkpoint_folder(start_from)
         parent = read_description(source)
@@ -66,22 +68,35 @@ def train(
             recipe, per_antenna, start_from is not None, seed=seed, **recipe_fields
         )
         examples: Examples
-        windows = _windows(data, task)
-        held_out = None if validation is None else _windows(validation, task)
-        if held_out is not None:
-            _check_validation(windows, held_out)
-        examples = WindowExamples(windows, held_out, plan, per_antenna)
-        if per_antenna:
-            config = config | task.model_dump() | {"subcarriers": windows.shape[3]}
+        grid = None
+        if isinstance(data, str) and data == MIX:
+            if per_antenna or validation is not None or task != Task():
+                raise ValueError(
+                    "the mix draws its own grids, tasks and validation, for the spectral models"
+                )
+            examples = MixExamples(plan)
+        else:
+            if isinstance(data, str | Path) and (Path(data) / "train.h5").is_file():
+                data, beside = Path(data) / "train.h5", Path(data) / "validation.h5"
+                validation = beside if validation is None and beside.is_file() else validation
+            windows = _windows(data, task)
+            held_out = None if validation is None else _windows(validation, task)
+            if held_out is not None:
+                _check_validation(windows, held_out)
+            examples = WindowExamples(windows, held_out, plan, per_antenna)
+            if per_antenna:
+                grid = windows.data.grid
+                config = config | task.model_dump() | {"subcarriers": windows.shape[3]}
         network = zoo.build(model, **config)
         for example in examples.batch(0):
-            network.check(model, tuple(example.history.shape), example.request)
+            for request in example.futures:
+                network.check(model, tuple(example.history.shape), request)
         if start_from is not None:
             _copy_weights(source, network)
         description = Description(
             model=model,
             config=network.config.model_dump(mode="json"),
-            grid=windows.data.grid if per_antenna else None,
+            grid=grid,
             training={
                 "recipe": plan.model_dump(mode="json"),
                 "start_from": None if start_from is None else str(start_from),

@@ -1,6 +1,14 @@
 """Predictors by name: classical methods, shipped weights and run folders."""
 
-from cpmamba.zoo.network_predictor import NetworkPredictor
-from cpmamba.zoo.registry import NETWORKS, PREDICTORS, build, load
+from cpmamba.zoo.network_predictor import NetworkPredictor, choose_device
+from cpmamba.zoo.registry import NETWORKS, PREDICTORS, build, fitting, load
 
-__all__ = ["NETWORKS", "PREDICTORS", "NetworkPredictor", "build", "load"]
+__all__ = [
+    "NETWORKS",
+    "PREDICTORS",
+    "NetworkPredictor",
+    "build",
+    "choose_device",
+    "fitting",
+    "load",
+]

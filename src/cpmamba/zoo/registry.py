@@ -1,6 +1,7 @@
 """The names that `build` and `load` know."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,19 @@ from cpmamba.classical.hold import Hold
 from cpmamba.classical.prony import Prony
 from cpmamba.classical.prony_2d import Prony2D
 from cpmamba.classical.wiener import Wiener
-from cpmamba.models import cpmamba
+from cpmamba.models import cpmamba, spectral
 from cpmamba.models.network import Network
 from cpmamba.predictor import Predictor
+from cpmamba.request import Request
 from cpmamba.settings import Settings, unknown_name
+from cpmamba.windows import Windows
 from cpmamba.zoo.checkpoint import WEIGHTS, read_description, read_tensors
 from cpmamba.zoo.network_predictor import NetworkPredictor, choose_device
 
 NETWORKS: dict[str, tuple[Callable[[Any], Network], Settings]] = {
     "cpmamba": (cpmamba.CPMamba, cpmamba.CPMambaConfig()),
     "cpmamba-small": (cpmamba.CPMamba, cpmamba.SMALL),
+    "spectral": (spectral.Spectral, spectral.SpectralConfig()),
 }
 CLASSICAL: dict[str, Callable[[], Predictor]] = {
     "hold": Hold,
@@ -73,3 +77,34 @@ def load(name: str | Path, device: str | torch.device | None = None) -> Predicto
             f"the weights in {folder} do not fit the model that it describes"
         ) from None
     return NetworkPredictor(str(name), network, description.grid, device)
+
+
+def fitting(windows: Windows, device: str | torch.device | None = None) -> list[Predictor]:
+    """Return every ready predictor that can do this task on this grid."""
+    request = Request.parse(windows.task.horizon, None, windows.task.subcarrier_offset)
+    found = []
+    for predictor in (load(name, device) for name in PREDICTORS):
+        with suppress(ValueError):
+            predictor.check_grid(windows.data.grid)
+            predictor.check(windows.shape, request)
+            found.append(predictor)
+    return found
+
+
+def catalogue() -> Iterator[tuple[str, str, int, str]]:
+    """Yield each name with its state, its number of parameters and a line about it."""
+    for name, (construct, _) in NETWORKS.items():
+        with torch.device("meta"):
+            parameters = sum(weight.numel() for weight in build(name).parameters())
+        yield (
+            name,
+            "pretrained" if name in SHIPPED else "untrained",
+            parameters,
+            _summary(construct),
+        )
+    for name, method in CLASSICAL.items():
+        yield name, "classical", 0, _summary(method)
+
+
+def _summary(kind: object) -> str:
+    return (kind.__doc__ or "").partition("\n")[0]

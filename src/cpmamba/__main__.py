@@ -1,0 +1,3 @@
+from cpmamba.cli import main
+
+raise SystemExit(main())

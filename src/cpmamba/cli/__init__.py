@@ -1,0 +1,47 @@
+"""The `cpmamba` command: parsing and printing only.
+
+Each command imports the library when it runs, so that `--help` needs no torch.
+"""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from cpmamba.cli import bench, demo, evaluate, models, predict, simulate, train
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    demo.demo,
+    simulate.simulate,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    bench.bench,
+    models.models,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _overview(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Forecast wireless channels. CSI is complex, with axes [sample, time, antenna, subcarrier]."""
+    if context.invoked_subcommand is None:
+        typer.echo(version("cpmamba") if show_version else context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Bad input is one line on standard error and a non-zero status."""
+    try:
+        return app(arguments, prog_name="cpmamba", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        cause, status = error.format_message(), 2
+    except (ValueError, OSError) as error:
+        cause, status = str(error), 1
+    print("error:", *cause.split(), file=sys.stderr)
+    return status

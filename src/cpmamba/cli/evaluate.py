@@ -1,0 +1,67 @@
+"""`cpmamba evaluate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from cpmamba.cli import options
+
+
+def evaluate(
+    data: options.Data,
+    model: Annotated[
+        list[str] | None,
+        Option(help="A name or run folder; repeat it. [default: all shipped that fit the task]"),
+    ] = None,
+    snr: Annotated[
+        list[str] | None, Option(help="In dB, such as 0,10,inf. inf adds no noise. [default: 18]")
+    ] = None,
+    protocol: Annotated[str, Option(help="clean, or paper (noisy targets).")] = "clean",
+    frames: options.Frames = 16,
+    horizon: options.Horizon = 4,
+    subcarriers: options.Subcarriers = None,
+    subcarrier_offset: options.Offset = 0,
+    by: Annotated[
+        list[str] | None, Option(help="Also print NMSE by speed, snr or step; repeat it.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A folder for JSON and plots.")] = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Score predictors on the same windows and the same noise."""
+    from rich.console import Console
+
+    import cpmamba
+    from cpmamba import io, zoo
+    from cpmamba.settings import unknown_name
+    from cpmamba.windows import Task, Windows
+
+    if out is not None:
+        io.check_output(out, overwrite)
+    for breakdown in by or []:
+        if breakdown not in (known := ("speed", "snr", "step")):
+            raise unknown_name("breakdown", breakdown, known)
+    csi = io.read(data / "test.h5" if (data / "test.h5").is_file() else data)
+    task = Task(
+        frames=frames,
+        horizon=horizon,
+        subcarriers=options.subcarrier_range(subcarriers),
+        subcarrier_offset=subcarrier_offset,
+    )
+    where = zoo.choose_device(device)
+    result = cpmamba.evaluate(
+        [zoo.load(name, where) for name in model]
+        if model
+        else zoo.fitting(Windows(csi, task), where),
+        csi,
+        snr_db=options.numbers("--snr", snr or ["18"]),
+        protocol=protocol,
+        seed=seed,
+        progress=True,
+        **dict(task),
+    )
+    if out is not None:
+        result.save(out, overwrite)
+    Console().print(result.table(), *map(result.table, by or []))

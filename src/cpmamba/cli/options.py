@@ -1,0 +1,41 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+DEFAULT_MODEL = "spectral"
+
+Data = Annotated[Path, Argument(help="A .h5, .npy or .npz file of CSI.")]
+Device = Annotated[str | None, Option(help="Such as cpu or cuda. [default: a GPU if there is one]")]
+Frames = Annotated[int, Option(help="Frames of history.")]
+Horizon = Annotated[int, Option(help="Frames to forecast.")]
+Offset = Annotated[
+    int, Option(help="Predict the band this many subcarriers above the observed one (FDD).")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing output.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Subcarriers = Annotated[
+    str | None, Option(metavar="START:STOP", help="Observe only these subcarriers, such as 0:48.")
+]
+
+
+def subcarrier_range(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    try:
+        start, stop = map(int, text.split(":"))
+    except ValueError:
+        raise ValueError(f"--subcarriers takes START:STOP, such as 0:48, not {text!r}") from None
+    return start, stop
+
+
+def numbers(option: str, texts: list[str]) -> list[float]:
+    """Read an option that may be repeated, or hold several numbers with commas between."""
+    try:
+        return [float(part) for text in texts for part in text.split(",")]
+    except ValueError:
+        raise ValueError(
+            f"{option} takes numbers with commas between, not {' '.join(texts)!r}"
+        ) from None

@@ -1,0 +1,70 @@
+"""`cpmamba train`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from cpmamba.cli import options
+
+
+def train(
+    data: Annotated[
+        str, Argument(help="A file of CSI, a folder that simulate wrote, or the endless mix.")
+    ],
+    out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
+    model: Annotated[
+        str | None, Option(help="The network to train afresh; see the models command.")
+    ] = None,
+    start_from: Annotated[
+        str | None, Option("--from", help="Shipped weights or a run folder to fine-tune.")
+    ] = None,
+    validation: Annotated[
+        Path | None, Option(help="A file to validate on. [default: a tenth of the tracks]")
+    ] = None,
+    minutes: Annotated[float | None, Option(help="Train this long, by the fast recipe.")] = None,
+    steps: Annotated[int | None, Option(help="Or this many steps, which is repeatable.")] = None,
+    epochs: Annotated[int | None, Option(help="Or this many passes. [paper: 300]")] = None,
+    recipe: Annotated[str | None, Option(help="paper or fast.")] = None,
+    batch_size: Annotated[int | None, Option(help="Sequences, or samples for spectral.")] = None,
+    learning_rate: Annotated[float | None, Option(help="The highest rate.")] = None,
+    min_snr_db: Annotated[float | None, Option(help="Of the added noise. [default: 5]")] = None,
+    max_snr_db: Annotated[float | None, Option(help="[paper: 20; fast: 30]")] = None,
+    config: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Override a size of the network.")
+    ] = None,
+    frames: options.Frames = 16,
+    horizon: options.Horizon = 4,
+    subcarriers: options.Subcarriers = None,
+    subcarrier_offset: options.Offset = 0,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+) -> None:
+    """Train a network, or fine-tune one."""
+    import cpmamba
+    from cpmamba.zoo.checkpoint import WEIGHTS, read_tensors
+
+    cpmamba.train(
+        model,
+        data,
+        out,
+        start_from=start_from,
+        validation=validation,
+        frames=frames,
+        horizon=horizon,
+        subcarriers=options.subcarrier_range(subcarriers),
+        subcarrier_offset=subcarrier_offset,
+        config=dict(pair.partition("=")[::2] for pair in config or []),
+        recipe=recipe,
+        seed=seed,
+        device=device,
+        minutes=minutes,
+        steps=steps,
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        min_snr_db=min_snr_db,
+        max_snr_db=max_snr_db,
+    )
+    _, best = read_tensors(out / WEIGHTS)
+    echo(f"{out}: validation NMSE {best['validation_db']:.2f} dB at step {best['step']:,}")

@@ -1,0 +1,5 @@
+"""`spectral`: estimate the delay-Doppler spectrum, and forecast with its Wiener filter."""
+
+from cpmamba.models.spectral.network import Spectral, SpectralConfig
+
+__all__ = ["Spectral", "SpectralConfig"]

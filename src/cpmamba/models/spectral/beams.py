@@ -1,0 +1,52 @@
+"""Eigenbeams and the noise level, from a sample alone."""
+
+import torch
+from torch import Tensor
+
+MIN_NOISE = 2e-5  # of the sample's power: cleaner input is treated as 47 dB
+_FEW_VALUES = 256
+_NOISE_PATCH = (16, 32, 48)  # frames, antennas and subcarriers: enough to find an empty range
+
+
+def strongest_directions(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the falling eigenvalues and the eigenvectors of [antenna, snapshot]'s Gram matrix."""
+    power, vectors = torch.linalg.eigh(_gram(rows))
+    return power.flip(0), vectors.flip(1).cfloat()
+
+
+def find_beams(history: Tensor) -> tuple[Tensor, Tensor, float]:
+    """Analyse one sample, [time, antenna, subcarrier].
+
+    Return the directions that rise above the noise as [antenna, beam], their SNR, and the noise
+    power per value.
+    """
+    frames, antennas, subcarriers = history.shape
+    snapshots = frames * subcarriers
+    power, vectors = strongest_directions(history.transpose(0, 1).flatten(1))
+    # Each axis bounds the noise from above, and one with room to spare gives it exactly.
+    patch = history[-_NOISE_PATCH[0] :, :: -(-antennas // _NOISE_PATCH[1]), : _NOISE_PATCH[2]]
+    bounds = [_noise_floor(power.flip(0), snapshots)]
+    views = [patch.flatten(1), patch.flatten(0, 1).T]
+    if history.numel() <= _FEW_VALUES:  # no axis has snapshots to spare, but sliding tiles do
+        tiles = history.unfold(0, min(6, -(-frames // 2)), 1)
+        tiles = tiles.unfold(2, min(8, -(-subcarriers // 2)), 1)
+        views.append(tiles.flatten(3).flatten(0, 2).T)
+    for rows in views:
+        bounds.append(_noise_floor(torch.linalg.eigvalsh(_gram(rows)), rows.shape[1]))
+    noise = max(min(bounds), MIN_NOISE * float(power.mean()) / snapshots)
+    level = (power / (noise * snapshots)).float()
+    largest_of_noise = (1 + (antennas / snapshots) ** 0.5) ** 2  # Marchenko and Pastur
+    count = max(1, int((level > largest_of_noise + 1e-5 * level.sum()).sum()))
+    return vectors[:, :count], (level[:count] - 1).clamp_min(0.01), noise
+
+
+def _gram(rows: Tensor) -> Tensor:
+    return (rows @ rows.mH).cdouble()
+
+
+def _noise_floor(power: Tensor, snapshots: int) -> float:
+    """Return the noise that would explain the weakest third of a Gram matrix's eigenvalues."""
+    rank, longer = min(len(power), snapshots), max(len(power), snapshots)
+    weakest = power[-rank:][: max(1, rank // 3)].mean() / longer
+    spread = ((rank - 1) / longer) ** 0.5
+    return float(weakest) / (1 - 1.1 * spread + 0.19 * spread**2)  # a fit to the same law
