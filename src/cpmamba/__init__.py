@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cpmamba.channels.simulation import simulate
     from cpmamba.csi import CSI, Grid
+    from cpmamba.deploy import export
     from cpmamba.evaluation import evaluate
     from cpmamba.io import read, write
     from cpmamba.predictor import Forecast, Predictor
@@ -19,6 +20,7 @@ __all__ = [
     "Predictor",
     "build",
     "evaluate",
+    "export",
     "load",
     "read",
     "simulate",
@@ -34,6 +36,7 @@ _HOMES = {
     "Predictor": "predictor",
     "build": "zoo",
     "evaluate": "evaluation",
+    "export": "deploy",
     "load": "zoo",
     "read": "io",
     "simulate": "channels.simulation",

@@ -1,5 +1,8 @@
 """Find what a history did not observe, and fill it in."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from einops import rearrange
 from torch import Tensor
@@ -16,6 +19,30 @@ FILTER_VALUES = 1 << 19  # bounds the filters held at once
 # assumed, as a share of its width: Doppler shifts lie around zero, and delays mostly after it.
 DOPPLER_CENTRE = 0.0
 DELAY_CENTRE = -0.3
+
+
+def as_tensor(csi: Tensor | np.ndarray) -> Tensor:
+    """Return a user's values as a plain complex64 tensor."""
+    if isinstance(csi, Tensor):
+        return csi.detach().to(torch.complex64).resolve_conj()
+    # A fresh copy has the plain strides and the write access that torch asks for.
+    return torch.from_numpy(np.array(csi, np.complex64, order="C"))
+
+
+def as_mask(mask: Any, shape: tuple[int, ...]) -> Tensor:
+    """Return a user's mask as booleans of this shape."""
+    if not isinstance(mask, Tensor) and (mask := np.array(mask, order="C")).dtype.kind in "biuf":
+        mask = torch.from_numpy(mask)
+    if not isinstance(mask, Tensor) or not (
+        mask.dtype == torch.bool or ((mask == 0) | (mask == 1)).all()
+    ):
+        raise ValueError("mask must hold only true (observed) and false (missing)")
+    try:
+        return mask.bool().broadcast_to(shape)
+    except RuntimeError:
+        raise ValueError(
+            f"a mask of shape {tuple(mask.shape)} does not broadcast against {tuple(shape)}"
+        ) from None
 
 
 def find_observed(

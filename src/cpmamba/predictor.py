@@ -1,7 +1,7 @@
 """The one interface of every predictor."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from cpmamba.csi import CSI, Grid, check_layout
-from cpmamba.missing import fill_missing, find_observed
+from cpmamba.missing import as_mask, as_tensor, fill_missing, find_observed
 from cpmamba.request import Forecast, Request
+from cpmamba.stream import Stream, WindowStream
 
 
 class Predictor(ABC):
@@ -20,6 +21,8 @@ class Predictor(ABC):
     grid: Grid | None = None  # the only grid that it works on, if it is tied to one
     device: torch.device | None = None  # where it computes; None follows the input
     max_frames: int | None = None  # older frames than these are not read
+    stream_frames: int = 16  # that a stream keeps
+    stream_type: Callable[[Any, Request], Stream] = WindowStream
     default_horizon: int | None = None  # None is 4
     default_offset: int = 0
     batch_values: int = 1 << 18  # complex values of history handled at once
@@ -83,7 +86,7 @@ class Predictor(ABC):
             check_layout(history.shape, history.dtype.kind == "c", "the history")
         shape = tuple(history.shape)
         self.check(shape, request)
-        mask = None if mask is None else _broadcast_mask(mask, shape)
+        mask = None if mask is None else as_mask(mask, shape)
 
         home = history.device if isinstance(history, Tensor) else torch.device("cpu")
         steps = (shape[0], len(request.instants))
@@ -104,6 +107,16 @@ class Predictor(ABC):
         if isinstance(history, Tensor):
             return Forecast(csi, expected)
         return Forecast(csi.numpy(), expected.numpy())
+
+    def stream(
+        self,
+        horizon: int | None = None,
+        *,
+        at: Sequence[float] | None = None,
+        subcarrier_offset: int | None = None,
+    ) -> Stream:
+        """Return a stream, whose `step` takes one frame and answers as `predict` would."""
+        return self.stream_type(self, self.request(horizon, at, subcarrier_offset))
 
     def request(
         self,
@@ -129,23 +142,6 @@ class Predictor(ABC):
 
 
 def _read(history: CSI | Tensor | np.ndarray, samples: slice, frames: slice) -> Tensor:
-    if isinstance(history, Tensor):
-        return history[samples, frames].detach().to(torch.complex64).resolve_conj()
     if isinstance(history, CSI):
-        values = history.observed[np.arange(samples.start, samples.stop), frames]
-    else:
-        values = history[samples, frames]
-    # A fresh copy has the plain strides and the write access that torch asks for.
-    return torch.from_numpy(np.array(values, np.complex64, order="C"))
-
-
-def _broadcast_mask(mask: Any, shape: tuple[int, ...]) -> Tensor:
-    mask = mask if isinstance(mask, Tensor) else torch.from_numpy(np.array(mask, order="C"))
-    if mask.dtype != torch.bool and not ((mask == 0) | (mask == 1)).all():
-        raise ValueError("mask must hold only true (observed) and false (missing)")
-    try:
-        return mask.bool().broadcast_to(shape)
-    except RuntimeError:
-        raise ValueError(
-            f"a mask of shape {tuple(mask.shape)} does not broadcast against the history's {shape}"
-        ) from None
+        return as_tensor(history.observed[np.arange(samples.start, samples.stop), frames])
+    return as_tensor(history[samples, frames])

@@ -5,8 +5,8 @@ import pytest
 import torch
 from sionna.phy.channel import cir_to_ofdm_channel
 
-from cpmamba.channels.scenario import Scenario
 from cpmamba.channels.paths import response
+from cpmamba.channels.scenario import Scenario
 from cpmamba.channels.sionna_paths import build_channel, draw_paths, seeded
 
 

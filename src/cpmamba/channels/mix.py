@@ -30,12 +30,15 @@ _ARRAYS = {
 }
 
 
-def draw_examples(users: int, rng: np.random.Generator) -> list[Example]:
-    """Draw a scenario, and for each of its users a grid, a noise level and two requests."""
+def draw_examples(users: int, fdd: bool, rng: np.random.Generator) -> list[Example]:
+    """Draw a scenario, and for each of its users a grid, a noise level and requests.
+
+    Each has a TDD request and, with `fdd`, one for another band.
+    """
     scenario = _draw_scenario(rng)
     paths = draw_paths(scenario, np.full(users, _SPEED_KMH), rng)
     max_doppler_hz = _SPEED_KMH / 3.6 * scenario.carrier_hz / SPEED_OF_LIGHT
-    return [_observe(paths[user : user + 1], max_doppler_hz, rng) for user in range(users)]
+    return [_observe(paths[user : user + 1], max_doppler_hz, fdd, rng) for user in range(users)]
 
 
 def _pick(odds: dict[Any, float], rng: np.random.Generator) -> Any:
@@ -65,7 +68,7 @@ def _draw_scenario(rng: np.random.Generator) -> Scenario:
     )
 
 
-def _observe(paths: Paths, max_doppler_hz: float, rng: np.random.Generator) -> Example:
+def _observe(paths: Paths, max_doppler_hz: float, fdd: bool, rng: np.random.Generator) -> Example:
     frames = round(_log_uniform(*_pick({(16, 16): 0.58, (4, 64): 0.39, (1, 4): 0.03}, rng), rng))
     widths = {(48, 48): 0.66, (10, 300): 0.31, (1, 10): 0.03}
     subcarriers = round(_log_uniform(*_pick(widths, rng), rng))
@@ -86,9 +89,10 @@ def _observe(paths: Paths, max_doppler_hz: float, rng: np.random.Generator) -> E
     gaps = [0, rng.integers(1 - subcarriers, subcarriers), round(_log_uniform(16, 3000, rng))]
     gap = rng.choice(gaps, p=[0.75, 0.17, 0.08])
     offset = int(rng.choice([-1, 1]) * (subcarriers + gap))
+    bands = (0, offset) if fdd else (0,)
     frame = torch.tensor([*range(1 - frames, 1), *instants], dtype=torch.float64)
     subcarrier = torch.arange(subcarriers, dtype=torch.float64)
-    frequencies_hz = torch.cat([subcarrier, subcarrier + offset]) * spacing_hz
+    frequencies_hz = torch.cat([subcarrier + band for band in bands]) * spacing_hz
     csi = _render(paths, frame * interval_s, frequencies_hz, rng)
 
     generator = torch.Generator().manual_seed(int(rng.integers(1 << 32)))
@@ -100,10 +104,10 @@ def _observe(paths: Paths, max_doppler_hz: float, rng: np.random.Generator) -> E
     if rng.random() < 0.1:  # uncalibrated antennas
         csi = csi * 10 ** (torch.randn(csi.shape[2], 1, generator=generator) * 5 / 20)
     csi = csi / sample_power(csi[:, :frames, :, :subcarriers]).sqrt()
-    same, other = csi[:, frames:].split(subcarriers, -1)
+    futures = csi[:, frames:].split(subcarriers, -1)
     return Example(
         add_noise(csi[:, :frames, :, :subcarriers], snr_db, generator),
-        {Request(instants): same, Request(instants, offset): other},
+        {Request(instants, band): future for band, future in zip(bands, futures, strict=True)},
     )
 
 

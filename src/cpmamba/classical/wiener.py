@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from cpmamba.classical.linear_prediction import fade_divergence
-from cpmamba.spectrum import Spectrum, fit_spectrum
 from cpmamba.csi import Grid, as_csi
 from cpmamba.missing import find_observed
 from cpmamba.noise import sample_power
 from cpmamba.predictor import Predictor
 from cpmamba.request import Request
+from cpmamba.spectrum import Spectrum, fit_spectrum
 
 FILTER_VALUES = 1 << 18  # bounds the samples whose filters are made at once
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from cpmamba.cli import bench, demo, evaluate, models, predict, simulate, train
+from cpmamba.cli import bench, demo, evaluate, export, models, predict, simulate, train
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -19,6 +19,7 @@ for command in (
     train.train,
     evaluate.evaluate,
     predict.predict,
+    export.export,
     bench.bench,
     models.models,
 ):

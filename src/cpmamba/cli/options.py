@@ -7,10 +7,12 @@ from typer import Argument, Option
 
 DEFAULT_MODEL = "spectral"
 
+At = Annotated[list[str] | None, Option(help="Or any instants, in frames ahead, such as 0,0.5,1.")]
 Data = Annotated[Path, Argument(help="A .h5, .npy or .npz file of CSI.")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda. [default: a GPU if there is one]")]
 Frames = Annotated[int, Option(help="Frames of history.")]
 Horizon = Annotated[int, Option(help="Frames to forecast.")]
+OwnHorizon = Annotated[int | None, Option(help="Frames to forecast. [default: 4]")]
 Offset = Annotated[
     int, Option(help="Predict the band this many subcarriers above the observed one (FDD).")
 ]

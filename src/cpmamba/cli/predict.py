@@ -12,10 +12,8 @@ def predict(
     data: options.Data,
     out: Annotated[Path, Option(help="A .npy, .npz or .h5 file for the forecast.")],
     model: Annotated[str, Option(help="A name or a run folder.")] = options.DEFAULT_MODEL,
-    horizon: Annotated[int | None, Option(help="Frames to forecast. [default: 4]")] = None,
-    at: Annotated[
-        list[str] | None, Option(help="Or any instants, in frames ahead, such as 0,0.5,1.")
-    ] = None,
+    horizon: options.OwnHorizon = None,
+    at: options.At = None,
     subcarriers: options.Subcarriers = None,
     subcarrier_offset: Annotated[
         int | None,

@@ -19,6 +19,7 @@ class Network(nn.Module, ABC):
     # True for the paper's kind of model: it sees one antenna at a time, and is tied to one grid
     # and to the `frames`, `horizon`, `subcarriers` and `subcarrier_offset` in its config.
     per_antenna: ClassVar[bool]
+    any_band: ClassVar[bool] = False  # whether one set of weights serves every subcarrier_offset
 
     @property
     @abstractmethod

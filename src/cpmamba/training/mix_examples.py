@@ -18,8 +18,8 @@ _POOL = _SCENARIOS * _USERS
 class MixExamples:
     steps_per_epoch = 1000
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, recipe: Recipe, fdd: bool) -> None:
+        self._recipe, self._fdd = recipe, fdd
         self._pool: tuple[int, list[Example]] = (-1, [])
 
     def batch(self, step: int) -> list[Example]:
@@ -34,18 +34,18 @@ class MixExamples:
 
     @cached_property
     def _held_out(self) -> list[Example]:
-        return _draw(48, 2, np.random.default_rng([0, 2]))
+        return _draw(48, 2, self._fdd, np.random.default_rng([0, 2]))
 
     def _example(self, number: int) -> Example:
         index, position = divmod(number, _POOL)
         if self._pool[0] != index:
             rng = np.random.default_rng([self._recipe.seed, 1, index])
-            self._pool = index, _draw(_SCENARIOS, _USERS, rng)
+            self._pool = index, _draw(_SCENARIOS, _USERS, self._fdd, rng)
         return self._pool[1][position]
 
 
-def _draw(scenarios: int, users: int, rng: np.random.Generator) -> list[Example]:
+def _draw(scenarios: int, users: int, fdd: bool, rng: np.random.Generator) -> list[Example]:
     from cpmamba.channels.mix import draw_examples  # Sionna takes a second to import
 
-    examples = [example for _ in range(scenarios) for example in draw_examples(users, rng)]
+    examples = [example for _ in range(scenarios) for example in draw_examples(users, fdd, rng)]
     return [examples[index] for index in rng.permutation(len(examples))]

@@ -63,7 +63,8 @@ def train(
     with torch.random.fork_rng(devices=[where] if where.type == "cuda" else []):
         torch.manual_seed(check_seed(seed))
         with torch.device("meta"):
-            per_antenna = zoo.build(model, **config).per_antenna
+            sketch = zoo.build(model, **config)
+        per_antenna = sketch.per_antenna
         plan = Recipe.choose(
             recipe, per_antenna, start_from is not None, seed=seed, **recipe_fields
         )
@@ -74,7 +75,7 @@ def train(
                 raise ValueError(
                     "the mix draws its own grids, tasks and validation, for the spectral models"
                 )
-            examples = MixExamples(plan)
+            examples = MixExamples(plan, fdd=sketch.any_band)
         else:
             if isinstance(data, str | Path) and (Path(data) / "train.h5").is_file():
                 data, beside = Path(data) / "train.h5", Path(data) / "validation.h5"

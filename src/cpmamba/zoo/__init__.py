@@ -1,7 +1,7 @@
 """Predictors by name: classical methods, shipped weights and run folders."""
 
 from cpmamba.zoo.network_predictor import NetworkPredictor, choose_device
-from cpmamba.zoo.registry import NETWORKS, PREDICTORS, build, fitting, load
+from cpmamba.zoo.registry import NETWORKS, PREDICTORS, build, fitting, load, predictor_of
 
 __all__ = [
     "NETWORKS",
@@ -11,4 +11,5 @@ __all__ = [
     "choose_device",
     "fitting",
     "load",
+    "predictor_of",
 ]

@@ -1,5 +1,7 @@
 """A network behind the predictor interface."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -35,6 +37,7 @@ class NetworkPredictor(Predictor):
         self.max_frames = network.max_frames
         self._first_parameter = next(network.parameters())
         if network.per_antenna:
+            self.stream_frames = network.max_frames
             self.default_horizon = network.config.horizon
             self.default_offset = network.config.subcarrier_offset
 
@@ -42,7 +45,10 @@ class NetworkPredictor(Predictor):
         self.network.check(self.name, shape, request)
 
     def _forecast(self, history: Tensor, request: Request) -> tuple[Tensor, Tensor | None]:
-        if self._first_parameter.device != history.device:
+        return self.network_on(history.device).forecast(history, request)
+
+    def network_on(self, device: torch.device) -> Any:
+        if self._first_parameter.device != device:
             with torch.inference_mode(False):  # the weights stay trainable
-                self.network.to(history.device)
-        return self.network.forecast(history, request)
+                self.network.to(device)
+        return self.network

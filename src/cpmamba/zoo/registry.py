@@ -11,6 +11,7 @@ from cpmamba.classical.hold import Hold
 from cpmamba.classical.prony import Prony
 from cpmamba.classical.prony_2d import Prony2D
 from cpmamba.classical.wiener import Wiener
+from cpmamba.csi import Grid
 from cpmamba.models import cpmamba, spectral
 from cpmamba.models.network import Network
 from cpmamba.predictor import Predictor
@@ -18,12 +19,15 @@ from cpmamba.request import Request
 from cpmamba.settings import Settings, unknown_name
 from cpmamba.windows import Windows
 from cpmamba.zoo.checkpoint import WEIGHTS, read_description, read_tensors
+from cpmamba.zoo.fast_predictor import FastPredictor
 from cpmamba.zoo.network_predictor import NetworkPredictor, choose_device
+from cpmamba.zoo.spectral_predictor import SpectralPredictor
 
 NETWORKS: dict[str, tuple[Callable[[Any], Network], Settings]] = {
     "cpmamba": (cpmamba.CPMamba, cpmamba.CPMambaConfig()),
     "cpmamba-small": (cpmamba.CPMamba, cpmamba.SMALL),
     "spectral": (spectral.Spectral, spectral.SpectralConfig()),
+    "spectral-fast": (spectral.SpectralFast, spectral.FastConfig()),
 }
 CLASSICAL: dict[str, Callable[[], Predictor]] = {
     "hold": Hold,
@@ -76,7 +80,18 @@ def load(name: str | Path, device: str | torch.device | None = None) -> Predicto
         raise ValueError(
             f"the weights in {folder} do not fit the model that it describes"
         ) from None
-    return NetworkPredictor(str(name), network, description.grid, device)
+    return predictor_of(str(name), network, description.grid, device)
+
+
+def predictor_of(
+    name: str, network: Network, grid: Grid | None = None, device: str | torch.device | None = None
+) -> NetworkPredictor:
+    """Put a network behind the predictor interface, with its own kind of stream if it has one."""
+    kinds: dict[type, type[NetworkPredictor]] = {
+        spectral.Spectral: SpectralPredictor,
+        spectral.SpectralFast: FastPredictor,
+    }
+    return kinds.get(type(network), NetworkPredictor)(name, network, grid, device)
 
 
 def fitting(windows: Windows, device: str | torch.device | None = None) -> list[Predictor]:

@@ -1,9 +1,4 @@
-"""One axis of the spectrum, Doppler or delay: where its power lies, and a grid to match.
-
-A tone exp(2 pi j f n), with n counted from the middle of a window, turns into the real vector
-cos + sin under one fixed unitary map. After that map every covariance is real, which makes the
-solves four times cheaper, and a complex window counts as two real snapshots.
-"""
+"""One axis of the spectrum, Doppler or delay: where its power lies, and a grid to match."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +6,8 @@ from functools import lru_cache
 import numpy as np
 import torch
 from torch import Tensor
+
+from cpmamba.models.spectral.tones import even_frequencies, real_map, real_tones
 
 _OVERSAMPLING = 8  # of the uniform grid that the marginal spectrum is found on
 _ITERATIONS = 4
@@ -97,7 +94,7 @@ def _fit_window(values: Tensor, weight: Tensor, plan: AxisPlan) -> Axis:
     basis, device = basis[:, :rank].T, values.device
     return Axis(
         reduce=(basis.cdouble() @ to_real).to(device, torch.complex64),
-        steering=(basis @ _real_tones(length, frequency)).to(device, torch.float32),
+        steering=(basis @ real_tones(length, frequency)).to(device, torch.float32),
         strength=(strength[:rank] / strength.mean()).to(device, torch.float32),
         frequency=frequency.to(device),
         width=width.to(device, torch.float32),
@@ -105,18 +102,10 @@ def _fit_window(values: Tensor, weight: Tensor, plan: AxisPlan) -> Axis:
     )
 
 
-def _real_tones(length: int, frequency: Tensor) -> Tensor:
-    angle = 2 * torch.pi * (torch.arange(length).double() - (length - 1) / 2)[:, None] * frequency
-    return angle.cos() + angle.sin()
-
-
 @lru_cache(maxsize=32)
 def _constants(length: int) -> tuple[Tensor, Tensor]:
     """Return the map to real tones, and those tones on the uniform grid over -0.5 to 0.5."""
-    identity = torch.eye(length, dtype=torch.complex128)
-    points = _OVERSAMPLING * length
-    frequency = (torch.arange(points).double() + 0.5) / points - 0.5
-    return ((1 - 1j) * identity + (1 + 1j) * identity.flip(0)) / 2, _real_tones(length, frequency)
+    return real_map(length), real_tones(length, even_frequencies(_OVERSAMPLING * length))
 
 
 def _marginal_spectrum(covariance: Tensor, tones: Tensor) -> Tensor:

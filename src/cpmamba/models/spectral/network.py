@@ -1,5 +1,6 @@
 """The `spectral` network: stages that refine a spectrum, and the forecast that follows from it."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -8,6 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from cpmamba.models.network import Network
+from cpmamba.models.spectral.loss import forecast_loss
 from cpmamba.models.spectral.mixing import Mixing
 from cpmamba.models.spectral.stage import SAMPLE_FACTS, Context, Evidence, Stage, small_mlp
 from cpmamba.models.spectral.subspace import DOPPLER, MAX_BLOCKS, Subspace, find_subspace
@@ -15,6 +17,8 @@ from cpmamba.models.spectral.synthesis import probe_positions, synthesize
 from cpmamba.models.spectral.wiener import Filter, Tones
 from cpmamba.request import Example, Request
 from cpmamba.settings import Settings
+
+_FEWEST_VALUES = 8
 
 
 class SpectralConfig(Settings):
@@ -39,11 +43,15 @@ class Estimate:
 
 
 class Spectral(Network):
-    """Works on one sample at a time, because each has a subspace of its own size."""
+    """A learned delay-Doppler spectrum and its Wiener filter: TDD and FDD, any array and band.
+
+    It works on one sample at a time, because each has a subspace of its own size.
+    """
 
     Config = SpectralConfig
     config: SpectralConfig
     per_antenna = False
+    any_band = True
 
     def __init__(self, config: SpectralConfig) -> None:
         super().__init__()
@@ -60,7 +68,11 @@ class Spectral(Network):
         return DOPPLER.longest
 
     def check(self, name: str, shape: tuple[int, ...], request: Request) -> None:
-        pass
+        if math.prod(shape[1:]) < _FEWEST_VALUES:
+            raise ValueError(
+                f"{name} needs {_FEWEST_VALUES} values or more in a sample to tell signal from "
+                f"noise, but the history has shape {shape}"
+            )
 
     def forecast(self, history: Tensor, request: Request) -> tuple[Tensor, Tensor]:
         answers = [self.answer(self.estimate(sample), sample, [request])[0] for sample in history]
@@ -136,7 +148,6 @@ class Spectral(Network):
         return gain, expected.mean(1)
 
     def loss(self, example: Example) -> Tensor:
-        """Return mean log NMSE, so that easy samples count too, plus the misfit of its estimate."""
         terms = []
         for index, history in enumerate(example.history):
             estimate = self.estimate(history)
@@ -144,19 +155,10 @@ class Spectral(Network):
             for (request, future), (csi, expected) in zip(
                 example.futures.items(), answers, strict=True
             ):
-                error, power = (
-                    torch.view_as_real(part).square().sum((1, 2, 3))
-                    for part in (csi - future[index], future[index])
-                )
                 # Errors far below the noise matter less, and so do small ones in another band.
                 floor = min(0.3 * estimate.space.noise, 0.1) + 2e-4
                 floor += 0.02 * bool(request.subcarrier_offset)
-                # Least where `expected` is the mean NMSE.
-                ratio = ((error / power).detach() + 1e-5) / (expected + 1e-5)
-                misfit = (
-                    ratio.clamp_max(20) + (ratio / 20).clamp_min(1).log() * 20 - ratio.log()
-                ).mean() - 1
-                terms.append((error.sum() / power.sum() + floor).log() + 0.1 * misfit)
+                terms.append(forecast_loss(csi, expected, future[index], floor))
         return torch.stack(terms).mean()
 
 

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from cpmamba.models.spectral.axis import Axis, AxisPlan, fit_axis
 from cpmamba.models.spectral.beams import find_beams, strongest_directions
+from cpmamba.models.spectral.tones import block_starts
 
 DOPPLER = AxisPlan(16, 64, 12, spare_rank=1, points=(10, 3.2), points_multiple=8, circular=False)
 DELAY = AxisPlan(48, 192, 32, spare_rank=3, points=(32, 4), points_multiple=16, circular=True)
@@ -39,7 +40,7 @@ class Subspace:
         return [stop - start for start, stop in pairwise(edges)]
 
     def block_starts(self, subcarriers: int, most: int | None = None) -> list[int]:
-        return _block_starts(subcarriers, self.delay.length, most)
+        return block_starts(subcarriers, self.delay.length, most)
 
     def coordinates(self, history: Tensor, starts: list[int]) -> Tensor:
         """Map blocks of [time, antenna, subcarrier] into this space."""
@@ -65,7 +66,7 @@ def find_subspace(history: Tensor) -> Subspace:
     _, antennas, subcarriers = history.shape
     # Statistics settle long before a wide band ends, so take pieces spread over it.
     piece = min(subcarriers, DELAY.longest)
-    pieces = [history[..., k : k + piece] for k in _block_starts(subcarriers, piece, 2)]
+    pieces = [history[..., k : k + piece] for k in block_starts(subcarriers, piece, 2)]
     beams, snr, noise = find_beams(torch.cat(pieces, -1))
     values = beams.mH / noise**0.5 @ torch.stack(pieces)  # [piece, time, beam, subcarrier]
     weight = (snr / (1 + snr)).square()
@@ -74,7 +75,7 @@ def find_subspace(history: Tensor) -> Subspace:
     delay = fit_axis(rearrange(values, "piece t beam k -> beam (piece t) k"), weight, DELAY)
 
     # With most of the noise filtered out, weaker beams stand out than did at first.
-    starts = _block_starts(subcarriers, delay.length, MAX_BLOCKS)
+    starts = block_starts(subcarriers, delay.length, MAX_BLOCKS)
     strength = doppler.strength[:, None, None] * delay.strength
     passed = _WEAK_BEAM_SNR * strength / (1 + _WEAK_BEAM_SNR * strength)
     reduced = _reduce(history, starts, doppler, delay) * (passed / noise / len(starts)).sqrt()
@@ -82,13 +83,6 @@ def find_subspace(history: Tensor) -> Subspace:
     count = min(antennas, len(snr) + _SPARE_BEAMS, reduced[0].numel())
     snr = (power[:count].float() - passed.sum()) / (passed * strength).sum()
     return Subspace(beams[:, :count], snr.clamp_min(0.003), noise, doppler, delay)
-
-
-def _block_starts(subcarriers: int, length: int, most: int | None) -> list[int]:
-    """Spread blocks evenly over the band, each overlapping the next by a quarter or more."""
-    gaps = -(-(subcarriers - length) * 4 // (3 * length))
-    gaps = gaps if most is None else min(gaps, most - 1)
-    return [(subcarriers - length) * gap // max(gaps, 1) for gap in range(gaps + 1)]
 
 
 def _reduce(history: Tensor, starts: list[int], doppler: Axis, delay: Axis) -> Tensor:

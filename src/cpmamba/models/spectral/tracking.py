@@ -1,0 +1,85 @@
+"""How both spectral models take a frame into a stream. It is traceable, and zeros are its start.
+
+A missing value is replaced by what was forecast for it. A frame far from that forecast means that
+the channel has changed, and that whatever was remembered from before no longer holds.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from cpmamba.models.spectral.fast.maps import TINY
+
+FEWEST_FRAMES = 4  # to forecast from; until then, the last frame is repeated
+LONGEST_GAP = 16  # dropped frames in a row, after which a user starts afresh
+_OLDEST, _CYCLE = 72, 12  # ages wrap back by a cycle, so that single precision counts them for ever
+_SURPRISE = 0.3  # error above the usual, where 1 is an unrelated frame
+_SCALE_RANGE = 1e6
+
+
+class Track(NamedTuple):
+    """Each field is [user, 1, 1, 1]."""
+
+    age: Tensor  # frames since the user started
+    calm: Tensor  # frames since the last surprise
+    gap: Tensor  # frames dropped in a row
+    usual_error: Tensor
+    scale: Tensor  # the first frame's peak: the unit of everything that is remembered
+    peak: Tensor  # of the last observed frame
+
+    @classmethod
+    def unpack(cls, packed: Tensor) -> "Track":
+        return cls(*packed.view(-1, len(cls._fields), 1, 1).split(1, 1))
+
+    def pack(self) -> Tensor:
+        return torch.cat(self, 1).view(-1, len(self._fields))
+
+
+def admit(frame: Tensor, forecast: Tensor, track: Track) -> tuple[Tensor, Track]:
+    """Return the complete frame in the track's unit, and the track one frame later.
+
+    `frame` and its `forecast` are real [user, antenna, subcarrier, 2]. `frame` is at physical
+    scale, with NaN where it is missing. All zeros drop it too.
+    """
+    missing = frame.isnan()
+    frame = torch.where(missing, 0.0, frame)
+    peak = frame.abs().amax((1, 2, 3), keepdim=True)
+    seen = peak > 0
+    gap = torch.where(seen, 0.0, track.gap + 1).clamp_max(LONGEST_GAP + 1)
+    in_range = (peak < track.scale * _SCALE_RANGE) & (peak * _SCALE_RANGE > track.scale)
+    continues = (track.age > 0) & ((seen & in_range) | (~seen & (gap <= LONGEST_GAP)))
+    scale = torch.where(continues, track.scale, peak.clamp_min(1e-36))
+    peak = torch.where(seen, peak, track.peak)
+    forecast = forecast * continues
+    # Forecasts that feed on themselves must not grow.
+    limit = peak * continues / scale
+    stand_in = torch.minimum(torch.maximum(forecast, -limit), limit)
+    frame = frame / scale + stand_in * (missing | ~seen)
+
+    pair = torch.stack([frame, forecast], 1).flatten(2)
+    products = (pair @ pair.transpose(1, 2)).view(-1, 4, 1, 1)
+    frame_power, shared, _, forecast_power = products.split(1, 1)
+    error = 1 - 2 * shared / (frame_power + forecast_power + TINY)
+    calm = track.calm * (continues & (error < track.usual_error + _SURPRISE)) + 1
+    age = track.age * continues + (continues | seen)
+    return frame, Track(
+        age=age - _CYCLE * (age >= _OLDEST),
+        calm=calm.clamp_max(_OLDEST),
+        gap=gap,
+        usual_error=torch.where(seen, 0.875 * track.usual_error + 0.125 * error, track.usual_error),
+        scale=scale,
+        peak=peak,
+    )
+
+
+def after_gap(expected: Tensor, ahead: Tensor, track: Track) -> Tensor:
+    """Raise expected NMSE [user, instant] for the dropped frames that a forecast also bridges."""
+    gap = track.gap.view(-1, 1)
+    grown = expected * (1 + gap / ahead.clamp_min(1)) ** 2
+    return torch.where(track.age.view(-1, 1) > 0, grown / (1 - expected + grown), 1.0)
+
+
+def with_next_frame(instants: tuple[float, ...]) -> tuple[float, ...]:
+    """Return the instants, and after them frame 1 if they lack it, since `admit` needs it."""
+    return instants if 1.0 in instants else (*instants, 1.0)

@@ -1,0 +1,206 @@
+"""Forecast frame by frame, for users that come and go."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cpmamba.missing import as_mask, as_tensor
+from cpmamba.request import Request
+
+if TYPE_CHECKING:
+    from cpmamba.predictor import Predictor
+
+State = dict[str, Tensor]  # each has the user as its first axis
+
+_MISSING = complex(np.nan, np.nan)
+
+
+class Stream(ABC):
+    """Checks frames and keeps track of users. A subclass says what it remembers of each."""
+
+    def __init__(self, predictor: "Predictor", request: Request) -> None:
+        self.predictor, self.request = predictor, request
+        self._users: tuple[Hashable, ...] = ()
+        self._state: State = {}
+        self._blank_frame: Tensor | None = None  # [1, antenna, subcarrier], all missing
+        self._gives_numpy = True
+        self._expected: Tensor | None = None
+
+    @abstractmethod
+    def _new_state(self, shape: tuple[int, ...], device: torch.device) -> State:
+        """Return the state of users not yet seen, for frames [user, antenna, subcarrier]."""
+
+    @abstractmethod
+    def _advance(
+        self, frame: Tensor, state: State, users: tuple[Hashable, ...]
+    ) -> tuple[Tensor, Tensor, State]:
+        """Return CSI, expected NMSE and the next state. `frame` is NaN where it is missing."""
+
+    @property
+    def users(self) -> tuple[Hashable, ...]:
+        """The id of each row of the last forecast."""
+        return self._users
+
+    @property
+    def expected_nmse(self) -> Any:
+        """Of the last forecast, as [user, instant]; `None` before the first."""
+        return None if self._expected is None else self._give(self._expected)
+
+    def step(self, frame: Any, mask: Any = None, users: Sequence[Hashable] | None = None) -> Any:
+        """Take complex [user, antenna, subcarrier]; return [user, instant, antenna, subcarrier].
+
+        `None` drops the frame for everyone. `mask` is true where the frame was observed: one value
+        per user, or any shape that broadcasts against it. A user's frame that is all NaN or all
+        zero is dropped too. `users` names the rows: a new id joins, and one left out leaves.
+        A frame that raises an error changes nothing.
+        """
+        ids = self._users if users is None else _check_ids(users)
+        gives_numpy = self._gives_numpy if frame is None else not isinstance(frame, Tensor)
+        with torch.inference_mode():
+            if frame is not None:
+                values = self._check_frame(frame)
+                if users is None and self._blank_frame is None:
+                    ids = tuple(range(len(values)))
+                if len(values) != len(ids):
+                    hint = "; name each row with users=" if users is None else ""
+                    raise ValueError(f"the frame has {len(values)} users, not {len(ids)}{hint}")
+                values = _mark_missing(values, mask, ids)
+            elif self._blank_frame is None:
+                raise ValueError("the first frame cannot be None: the stream needs its shape")
+            else:
+                values = self._blank_frame.expand(len(ids), -1, -1)
+            home = values.device
+            values = values.to(self.predictor.device or home)
+            state = self._state if ids == self._users and ids else self._regroup(ids, values)
+            if ids:
+                csi, expected, state = self._advance(values, state, ids)
+            else:
+                expected = torch.empty(0, len(self.request.instants))
+                csi = values.new_empty(*expected.shape, *values.shape[1:])
+            if self._blank_frame is None:
+                self._blank_frame = torch.full((1, *values.shape[1:]), _MISSING, device=home)
+        self._users, self._state, self._gives_numpy = ids, state, gives_numpy
+        self._expected = expected.to(home)
+        return self._give(csi.to(home))
+
+    def _give(self, values: Tensor) -> Any:
+        """Return a copy, so that what the caller does with it cannot reach the state."""
+        return values.numpy().copy() if self._gives_numpy else values.clone()
+
+    def _check_frame(self, frame: Any) -> Tensor:
+        frame = frame if isinstance(frame, Tensor) else np.asarray(frame)
+        if not (frame.is_complex() if isinstance(frame, Tensor) else frame.dtype.kind == "c"):
+            raise ValueError("a frame must be complex, but holds real or other values")
+        shape = tuple(frame.shape)
+        if len(shape) != 3 or 0 in shape[1:]:
+            raise ValueError(f"a frame needs the 3 axes [user, antenna, subcarrier], not {shape}")
+        values = as_tensor(frame)
+        if self._blank_frame is None:
+            self.predictor.check((1, self.predictor.stream_frames, *shape[1:]), self.request)
+        elif shape[1:] != self._blank_frame.shape[1:]:
+            antennas, subcarriers = self._blank_frame.shape[1:]
+            raise ValueError(
+                f"this stream has {antennas} antennas and {subcarriers} subcarriers, "
+                f"but the frame has shape {shape}"
+            )
+        elif values.device != self._blank_frame.device:
+            raise ValueError(f"this stream is on {self._blank_frame.device}, not {values.device}")
+        return values
+
+    def _regroup(self, ids: tuple[Hashable, ...], frame: Tensor) -> State:
+        """Return the state with its rows in the order of `ids`, and fresh ones for newcomers."""
+        state = self._new_state(tuple(frame.shape), frame.device)
+        before = {user: row for row, user in enumerate(self._users)}
+        rows = [row for row, user in enumerate(ids) if user in before]
+        for name in state if rows else ():
+            state[name][rows] = self._state[name][[before[ids[row]] for row in rows]]
+        return state
+
+
+def _check_ids(users: Sequence[Hashable]) -> tuple[Hashable, ...]:
+    try:
+        ids = tuple(users.tolist() if isinstance(users, np.ndarray | Tensor) else users)
+        distinct = len(set(ids)) == len(ids)
+    except TypeError:
+        distinct = False
+    if not distinct:
+        raise ValueError("users must be a list of distinct ids, such as numbers or strings")
+    return ids
+
+
+def _mark_missing(frame: Tensor, mask: Any, ids: tuple[Hashable, ...]) -> Tensor:
+    """Return the frame with NaN wherever it is masked or dropped, and refuse a stray NaN."""
+    if mask is None:
+        peaks = torch.view_as_real(frame).abs().amax((1, 2, 3)).tolist()
+        if all(0 < peak < np.inf for peak in peaks):
+            return frame
+    mask = True if mask is None else mask
+    per_user = np.ndim(mask) == 1
+    observed = as_mask(mask, frame.shape[: 1 if per_user else 3]).to(frame.device)
+    observed = observed[:, None, None].expand_as(frame) if per_user else observed
+    for blank in (frame.isnan(), frame == 0):
+        observed = observed & ~(blank | ~observed).flatten(1).all(1)[:, None, None]
+    if len(stray := (observed & ~frame.isfinite()).nonzero()):
+        row, antenna, subcarrier = stray[0].tolist()
+        raise ValueError(
+            f"NaN or infinity for user {ids[row]!r}, antenna {antenna}, subcarrier {subcarrier}; "
+            "only a whole frame may be NaN, unless mask marks the value as missing"
+        )
+    return torch.where(observed, frame, _MISSING)
+
+
+class WindowStream(Stream):
+    """Keeps each user's last frames, and hands them to `forecast` at every step."""
+
+    def _new_state(self, shape: tuple[int, ...], device: torch.device) -> State:
+        window = (shape[0], self.predictor.stream_frames, *shape[1:])
+        return {
+            "window": torch.full(window, _MISSING, device=device),
+            "last": torch.zeros(shape, dtype=torch.complex64, device=device),
+            "seen": torch.zeros(window[:2], dtype=torch.bool, device=device),
+            "whole": torch.zeros(window[:2], dtype=torch.bool, device=device),
+        }
+
+    def _advance(
+        self, frame: Tensor, state: State, users: tuple[Hashable, ...]
+    ) -> tuple[Tensor, Tensor, State]:
+        missing = frame.isnan()
+        newest = {
+            "window": frame,
+            "seen": ~missing.flatten(1).all(1),
+            "whole": ~missing.flatten(1).any(1),
+        }
+        last = torch.where(missing, state["last"], frame)
+        state = {
+            name: torch.cat([state[name][:, 1:], new[:, None]], 1) for name, new in newest.items()
+        }
+        instants = self.request.instants
+        csi = last[:, None].repeat(1, len(instants), 1, 1)
+        expected = torch.full(csi.shape[:2], torch.nan, device=frame.device)
+        # Each user's history starts at the oldest frame that is left of them.
+        lengths = state["seen"].cumsum(1).bool().sum(1)
+        for length in lengths.unique().tolist():
+            if length and self._is_enough((1, length, *frame.shape[1:])):
+                rows = slice(None) if (lengths == length).all() else lengths == length
+                history = state["window"][rows, -length:]
+                forecast = self.predictor.forecast(
+                    history,
+                    at=instants,
+                    subcarrier_offset=self.request.subcarrier_offset,
+                    mask=None if state["whole"][rows, -length:].all() else ~history.isnan(),
+                )
+                csi[rows], expected[rows] = forecast.csi, forecast.expected_nmse
+        return csi, expected, state | {"last": last}
+
+    def _is_enough(self, shape: tuple[int, ...]) -> bool:
+        if shape[1] == 1:
+            return False
+        try:
+            self.predictor.check(shape, self.request)
+        except ValueError:
+            return False
+        return True

@@ -1,0 +1,67 @@
+"""`spectral` for users, with a stream that carries each user's spectrum from frame to frame."""
+
+from collections.abc import Hashable
+
+import torch
+from torch import Tensor
+
+from cpmamba.models.spectral.network import Estimate
+from cpmamba.models.spectral.tracking import FEWEST_FRAMES, Track, admit, after_gap
+from cpmamba.request import Request
+from cpmamba.stream import State, Stream
+from cpmamba.zoo.network_predictor import NetworkPredictor
+
+_WINDOW = 16  # frames that are used even across a sudden change
+_REFRESH = 4  # frames from one estimate of the spectrum to the next
+_NEXT_FRAME = Request((1.0,))
+
+
+class SpectralStream(Stream):
+    """Estimates the spectrum every few frames, and applies its filter to every frame."""
+
+    predictor: "SpectralPredictor"
+
+    def __init__(self, predictor: "SpectralPredictor", request: Request) -> None:
+        super().__init__(predictor, request)
+        self._estimates: dict[Hashable, Estimate] = {}
+
+    def _new_state(self, shape: tuple[int, ...], device: torch.device) -> State:
+        window = (shape[0], self.predictor.stream_frames, *shape[1:])
+        return {
+            "track": torch.zeros(shape[0], len(Track._fields), device=device),
+            "next_frame": torch.zeros(*shape, 2, device=device),
+            "window": torch.zeros(window, dtype=torch.complex64, device=device),
+        }
+
+    def _advance(
+        self, frame: Tensor, state: State, users: tuple[Hashable, ...]
+    ) -> tuple[Tensor, Tensor, State]:
+        network = self.predictor.network_on(frame.device)
+        next_frame, track = admit(
+            torch.view_as_real(frame), state["next_frame"], Track.unpack(state["track"])
+        )
+        frame = torch.view_as_complex(next_frame)
+        window = torch.cat([state["window"][:, 1:], frame[:, None]], 1)
+        csi = frame[:, None].repeat(1, len(self.request.instants), 1, 1)
+        expected = torch.ones(csi.shape[:2], device=frame.device)
+        estimates = {}
+        for row, user in enumerate(users):
+            age, calm = int(track.age[row]), int(track.calm[row])
+            history = window[row, -min(age, max(calm, _WINDOW)) :]
+            if age < FEWEST_FRAMES or not history.any():
+                continue
+            estimate = self._estimates.get(user)
+            if estimate is None or calm <= _WINDOW or (age % _REFRESH == 0 and not track.gap[row]):
+                estimate = network.estimate(history)
+            asked, (coming, _) = network.answer(estimate, history, [self.request, _NEXT_FRAME])
+            csi[row], expected[row] = asked
+            estimates[user], next_frame[row] = estimate, torch.view_as_real(coming[0])
+        self._estimates = estimates
+        expected = after_gap(expected, expected.new_tensor(self.request.instants), track)
+        state = {"track": track.pack(), "next_frame": next_frame, "window": window}
+        return csi * track.scale, expected, state
+
+
+class SpectralPredictor(NetworkPredictor):
+    stream_type = SpectralStream
+    stream_frames = 32
