@@ -1,4 +1,4 @@
-"""Run a traceable function of tensors in ONNX Runtime, which has far less overhead per operation."""
+"""Run a traceable function of tensors in ONNX Runtime, whose operations cost far less to start."""
 
 import io
 import warnings

@@ -45,6 +45,14 @@ def as_mask(mask: Any, shape: tuple[int, ...]) -> Tensor:
         ) from None
 
 
+def drop_blank_frames(csi: Tensor, mask: Tensor | None) -> Tensor:
+    """Return the mask, made false for each frame [..., antenna, subcarrier] all NaN or all zero."""
+    observed = torch.ones_like(csi, dtype=torch.bool) if mask is None else mask
+    for blank in (csi.isnan(), csi == 0):
+        observed = observed & ~(blank | ~observed).flatten(-2).all(-1)[..., None, None]
+    return observed
+
+
 def find_observed(
     history: Tensor, mask: Tensor | None, origin: tuple[slice, slice]
 ) -> tuple[Tensor, Tensor | None, Tensor]:
@@ -58,9 +66,7 @@ def find_observed(
     if mask is None and bool(((frame_peak > 0) & (frame_peak < torch.inf)).all()):
         return history, None, frame_peak.amax(1).view(-1, 1, 1, 1)
 
-    observed = torch.ones_like(history, dtype=torch.bool) if mask is None else mask
-    for blank in (history.isnan(), history == 0):
-        observed = observed & ~(blank | ~observed).flatten(2).all(2)[..., None, None]
+    observed = drop_blank_frames(history, mask)
     history = torch.where(observed, history, 0)
     if len(stray := (~history.isfinite()).nonzero()):
         sample, frame, antenna, subcarrier = stray[0].tolist()

@@ -1,7 +1,13 @@
 """Estimation noise, as training and scoring add it."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+
+def generator_for(*key: int) -> torch.Generator:
+    """Return a generator whose numbers depend on these whole numbers alone."""
+    return torch.Generator().manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
 
 
 def sample_power(csi: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cpmamba.missing import as_mask, as_tensor
+from cpmamba.missing import as_mask, as_tensor, drop_blank_frames
 from cpmamba.request import Request
 
 if TYPE_CHECKING:
@@ -141,9 +141,7 @@ def _mark_missing(frame: Tensor, mask: Any, ids: tuple[Hashable, ...]) -> Tensor
     mask = True if mask is None else mask
     per_user = np.ndim(mask) == 1
     observed = as_mask(mask, frame.shape[: 1 if per_user else 3]).to(frame.device)
-    observed = observed[:, None, None].expand_as(frame) if per_user else observed
-    for blank in (frame.isnan(), frame == 0):
-        observed = observed & ~(blank | ~observed).flatten(1).all(1)[:, None, None]
+    observed = drop_blank_frames(frame, observed[:, None, None] if per_user else observed)
     if len(stray := (observed & ~frame.isfinite()).nonzero()):
         row, antenna, subcarrier = stray[0].tolist()
         raise ValueError(

@@ -42,6 +42,11 @@ class Windows:
     def __len__(self) -> int:
         return len(self.sample)
 
+    def locate(self, window: int) -> tuple[int, int]:
+        """Return a window's sample, and its first frame there."""
+        length = self.task.frames + self.task.horizon
+        return int(self.sample[window]), int(self._past.shape[1] - self._lead[window] - length)
+
     def take(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Read the history and the future of the given windows, as complex64."""
         frames, horizon = self.task.frames, self.task.horizon

@@ -45,8 +45,8 @@ def _pick(odds: dict[Any, float], rng: np.random.Generator) -> Any:
     return list(odds)[rng.choice(len(odds), p=list(odds.values()))]
 
 
-def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+def _log_uniform(limits: tuple[float, float], rng: np.random.Generator) -> float:
+    return float(np.exp(rng.uniform(*np.log(limits))))
 
 
 def _draw_scenario(rng: np.random.Generator) -> Scenario:
@@ -54,7 +54,7 @@ def _draw_scenario(rng: np.random.Generator) -> Scenario:
     return Scenario(
         model=_pick(_MODELS, rng),
         los=_pick({False: 0.72, True: 0.28}, rng),
-        delay_spread_s=_log_uniform(30e-9, 1e-6, rng),
+        delay_spread_s=_log_uniform((30e-9, 1e-6), rng),
         path_loss=False,
         carrier_hz=_pick({2e9: 0.2, 2.4e9: 0.4, 3.5e9: 0.25, 6e9: 0.1, 28e9: 0.05}, rng),
         columns=columns,
@@ -69,10 +69,10 @@ def _draw_scenario(rng: np.random.Generator) -> Scenario:
 
 
 def _observe(paths: Paths, max_doppler_hz: float, fdd: bool, rng: np.random.Generator) -> Example:
-    frames = round(_log_uniform(*_pick({(16, 16): 0.58, (4, 64): 0.39, (1, 4): 0.03}, rng), rng))
+    frames = round(_log_uniform(_pick({(16, 16): 0.58, (4, 64): 0.39, (1, 4): 0.03}, rng), rng))
     widths = {(48, 48): 0.66, (10, 300): 0.31, (1, 10): 0.03}
-    subcarriers = round(_log_uniform(*_pick(widths, rng), rng))
-    spacing_hz = _log_uniform(*_pick({(130e3, 250e3): 0.75, (15e3, 1e6): 0.25}, rng), rng)
+    subcarriers = round(_log_uniform(_pick(widths, rng), rng))
+    spacing_hz = _log_uniform(_pick({(130e3, 250e3): 0.75, (15e3, 1e6): 0.25}, rng), rng)
     # The largest Doppler shift, in cycles per frame. The last range aliases.
     cycles = {
         (0, 0.01): 0.04,
@@ -86,8 +86,8 @@ def _observe(paths: Paths, max_doppler_hz: float, fdd: bool, rng: np.random.Gene
 
     instants = _draw_instants(rng)
     # Between the two bands, in subcarriers: none, up to a band's width either way, or far.
-    gaps = [0, rng.integers(1 - subcarriers, subcarriers), round(_log_uniform(16, 3000, rng))]
-    gap = rng.choice(gaps, p=[0.75, 0.17, 0.08])
+    gaps = [0, rng.integers(1 - subcarriers, subcarriers), round(_log_uniform((16, 3000), rng))]
+    gap = rng.choice(np.array(gaps), p=[0.75, 0.17, 0.08])
     offset = int(rng.choice([-1, 1]) * (subcarriers + gap))
     bands = (0, offset) if fdd else (0,)
     frame = torch.tensor([*range(1 - frames, 1), *instants], dtype=torch.float64)
@@ -127,7 +127,7 @@ def _render(
     if rng.random() < 0.15:
         # Each ray arrives a little later than its cluster, and so becomes a path of its own.
         lag_s = torch.from_numpy(
-            rng.exponential(_log_uniform(2e-9, 1e-7, rng), paths.doppler_hz.shape)
+            rng.exponential(_log_uniform((2e-9, 1e-7), rng), paths.doppler_hz.shape)
         )
         paths = Paths(
             paths.gain.flatten(1, 2)[:, :, None],
@@ -137,7 +137,7 @@ def _render(
     taps = paths.taps(times_s)
     if rng.random() < 0.2:
         # Passing a scatterer at distance d sweeps its Doppler at up to v^2 / (wavelength d).
-        sweep = paths.doppler_hz.abs().max() * _SPEED_KMH / 3.6 / _log_uniform(15, 200, rng)
+        sweep = paths.doppler_hz.abs().max() * _SPEED_KMH / 3.6 / _log_uniform((15, 200), rng)
         hz_per_s = -sweep * torch.from_numpy(rng.uniform(0, 1, paths.delay_s.shape))
         taps = taps * phasor(hz_per_s[..., None] * times_s**2 / 2)[..., None]
     return response(taps, paths.delay_s, frequencies_hz)

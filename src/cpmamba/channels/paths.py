@@ -30,7 +30,7 @@ class Paths:
 
 
 def response(taps: Tensor, delay_s: Tensor, frequencies_hz: Tensor) -> Tensor:
-    """Sum taps into CSI [sample, time, antenna, subcarrier], at float64 offsets from the carrier."""
+    """Sum taps into CSI [sample, time, antenna, subcarrier], at float64 carrier offsets."""
     steering = phasor(-delay_s[..., None] * frequencies_hz)
     return (taps.flatten(2).mT @ steering).unflatten(1, taps.shape[2:])
 

@@ -44,6 +44,8 @@ def evaluate(
         if breakdown not in (known := ("speed", "snr", "step")):
             raise unknown_name("breakdown", breakdown, known)
     csi = io.read(data / "test.h5" if (data / "test.h5").is_file() else data)
+    if "speed" in (by or []) and csi.speed_kmh is None:
+        raise ValueError(f"--by speed needs each sample's speed_kmh, which {data} does not hold")
     task = Task(
         frames=frames,
         horizon=horizon,

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cpmamba.noise import add_noise
+from cpmamba.noise import add_noise, generator_for
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,8 @@ class Frames:
         # Noise that a whole set's power dictates may dwarf a weak window, so both are rescaled.
         scale = np.maximum(self.scale, np.sqrt(power))
         noisy = torch.empty_like(self.unit)
-        generator = torch.Generator()
         for row, key in enumerate(keys):
-            generator.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+            generator = generator_for(*key)
             window = self.unit[row] * (self.scale[row] / scale[row])
             noisy[row] = add_noise(window, snr_db, generator, power[row] / scale[row] ** 2)
         noisy[torch.from_numpy(~self.present)] = 0

@@ -3,12 +3,10 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import Progress
 
 from cpmamba import io
 from cpmamba.csi import as_csi
@@ -18,7 +16,8 @@ from cpmamba.evaluation.protocols import PROTOCOLS, Batch, Levels, Protocol, mea
 from cpmamba.evaluation.result import Result, Setup
 from cpmamba.evaluation.scores import Bootstrap, Terms
 from cpmamba.evaluation.speeds import SpeedGroups
-from cpmamba.settings import unknown_name
+from cpmamba.progress import progress_bar
+from cpmamba.settings import check_seed, unknown_name
 from cpmamba.windows import Task, Windows
 
 BATCH_VALUES = 1 << 20  # complex values read at once
@@ -47,8 +46,7 @@ def evaluate(
     """
     if protocol not in PROTOCOLS:
         raise unknown_name("protocol", protocol, PROTOCOLS)
-    if not isinstance(seed, Integral) or seed < 0:
-        raise ValueError(f"seed must be a whole number from 0 up, not {seed!r}")
+    seed = check_seed(seed)
     snrs_db = _parse_snrs(snr_db)
     task = Task(
         frames=frames, horizon=horizon, subcarriers=subcarriers, subcarrier_offset=subcarrier_offset
@@ -62,15 +60,15 @@ def evaluate(
     speeds = SpeedGroups.of(data)
     group = speeds.group[windows.sample]
     rules = PROTOCOLS[protocol](group, _batches(windows))
-    levels, errors = _measure(contenders, windows, rules, snrs_db, int(seed), progress)
+    levels, errors = _measure(contenders, windows, rules, snrs_db, seed, progress)
     terms = {
         contender.name: [
             _terms(rules, levels, snr, errors[index, snr]) for snr in range(len(snrs_db))
         ]
         for index, contender in enumerate(contenders)
     }
-    setup = Setup(protocol, snrs_db, int(seed), task, data.shape, data.grid, dict(data.origin))
-    return Result(setup, speeds, terms, Bootstrap(data.tracks[windows.sample], group, int(seed)))
+    setup = Setup(protocol, snrs_db, seed, task, data.shape, data.grid, dict(data.origin))
+    return Result(setup, speeds, terms, Bootstrap(data.tracks[windows.sample], group, seed))
 
 
 def _parse_snrs(snr_db: Any) -> tuple[float, ...]:
@@ -111,8 +109,7 @@ def _measure(
         noisy_moments=np.empty((len(windows), len(snrs_db), 3)),
     )
     errors = np.empty((len(contenders), len(snrs_db), 3, *steps))
-    with Progress(console=Console(stderr=True), transient=True, disable=not progress) as bar:
-        job = bar.add_task("Evaluating", total=len(windows) * len(snrs_db))
+    with progress_bar("evaluating", len(windows), progress) as show:
         for batch in _batches(windows):
             chosen, history, target = batch
             history_reference, target_reference = rules.noise_references(batch)
@@ -134,7 +131,7 @@ def _measure(
                     forecast = contender.forecast(shown, windows, chosen)
                     squared[chosen], absolute[chosen] = target.errors(forecast.csi)
                     expected[chosen] = forecast.expected_nmse
-                bar.advance(job, len(chosen))
+            show(chosen[-1] + 1)
     return levels, errors
 
 

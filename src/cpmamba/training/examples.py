@@ -10,7 +10,7 @@ from einops import rearrange
 from torch import Tensor
 
 from cpmamba.missing import fill_missing, find_observed
-from cpmamba.noise import add_noise, sample_power
+from cpmamba.noise import add_noise, generator_for, sample_power
 from cpmamba.request import Example, Request
 from cpmamba.training.recipe import Recipe
 from cpmamba.windows import Windows
@@ -30,13 +30,13 @@ class Examples(Protocol):
         """The same examples every time, from users that `batch` never draws."""
         ...
 
+    def check(self) -> None:
+        """Raise `ValueError` now for any bad value that a later batch would meet."""
+        ...
+
     def identity(self) -> dict[str, Any]:
         """JSON that differs between data sets."""
         ...
-
-
-def generator_for(*key: int) -> torch.Generator:
-    return torch.Generator().manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
 
 
 class WindowExamples:
@@ -85,6 +85,13 @@ class WindowExamples:
             yield self._example(
                 rows, generator_for(self._recipe.seed, 2, start), noisy_future=False
             )
+
+    def check(self) -> None:
+        for pool in range(1, self._pools):
+            self._read_pool(pool)
+        for _ in self.validation():
+            pass
+        self.batch(0)
 
     def identity(self) -> dict[str, Any]:
         digest = hashlib.sha256()
@@ -140,8 +147,8 @@ def _read(windows: Windows, chosen: np.ndarray) -> Tensor:
     rows = torch.from_numpy(np.concatenate(windows.take(chosen), axis=1))
     usable = torch.ones(len(rows), dtype=torch.bool)
     for index, row in enumerate(rows.split(1)):
-        sample = int(windows.sample[chosen[index]])
-        values, observed, peak = find_observed(row, None, (slice(sample, None), slice(0, None)))
+        sample, first = windows.locate(chosen[index])
+        values, observed, peak = find_observed(row, None, (slice(sample, None), slice(first, None)))
         row.copy_(values / peak)
         if observed is not None:
             usable[index] = bool(observed[:, frames:].all() and observed[:, :frames].any())

@@ -11,11 +11,11 @@ from torch.optim import Optimizer
 
 from cpmamba.models.network import Network
 from cpmamba.nn.precision import autocast
-from cpmamba.noise import sample_power
+from cpmamba.noise import generator_for, sample_power
 from cpmamba.progress import progress_bar
 from cpmamba.request import Example
 from cpmamba.training import run_folder
-from cpmamba.training.examples import Examples, generator_for
+from cpmamba.training.examples import Examples
 from cpmamba.training.optimizers import make_optimizers
 from cpmamba.training.recipe import Recipe
 from cpmamba.zoo import checkpoint

@@ -29,6 +29,9 @@ class MixExamples:
     def validation(self) -> Iterator[Example]:
         return iter(self._held_out)
 
+    def check(self) -> None:
+        pass
+
     def identity(self) -> dict[str, Any]:
         return {"origin": MIX}
 

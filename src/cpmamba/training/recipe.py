@@ -53,7 +53,7 @@ class Recipe(Settings):
             defaults["learning_rate"] /= 10
         if given.keys().isdisjoint({"epochs", "steps", "minutes"}):
             defaults |= budget
-        return cls(name=name, **defaults | given)
+        return cls(**defaults | given | {"name": name})
 
     def progress(self, step: int, seconds: float, steps_per_epoch: int) -> float:
         """Return the share of the budget that is spent."""

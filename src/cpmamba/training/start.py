@@ -104,6 +104,8 @@ def train(
                 "data": examples.identity(),
             },
         )
+        if not (folder / run_folder.STATE).exists():
+            examples.check()
         with run_folder.claim(folder, description):
             fit(network.to(where), examples, plan, folder, progress)
     return zoo.load(folder, device)

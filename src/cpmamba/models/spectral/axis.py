@@ -76,7 +76,7 @@ def _fit_window(values: Tensor, weight: Tensor, plan: AxisPlan) -> Axis:
     _, others, length = values.shape
     to_real, uniform = _constants(length)
     weight = weight / weight.sum()
-    rows = (values * (weight / others).sqrt()[:, None, None]).flatten(0, 1).cdouble()
+    rows = (values * (weight / others).sqrt()[:, None, None]).flatten(0, 1).to(torch.complex128)
     covariance = (to_real @ (rows.T @ rows.conj()).cpu() @ to_real.mH).real
     spectrum = _marginal_spectrum(covariance, uniform)
 
@@ -93,7 +93,7 @@ def _fit_window(values: Tensor, weight: Tensor, plan: AxisPlan) -> Axis:
     frequency, width, share = map(torch.from_numpy, _place_points(spectrum.numpy(), points, plan))
     basis, device = basis[:, :rank].T, values.device
     return Axis(
-        reduce=(basis.cdouble() @ to_real).to(device, torch.complex64),
+        reduce=(basis.to(torch.complex128) @ to_real).to(device, torch.complex64),
         steering=(basis @ real_tones(length, frequency)).to(device, torch.float32),
         strength=(strength[:rank] / strength.mean()).to(device, torch.float32),
         frequency=frequency.to(device),

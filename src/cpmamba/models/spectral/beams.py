@@ -11,7 +11,7 @@ _NOISE_PATCH = (16, 32, 48)  # frames, antennas and subcarriers: enough to find 
 def strongest_directions(rows: Tensor) -> tuple[Tensor, Tensor]:
     """Return the falling eigenvalues and the eigenvectors of [antenna, snapshot]'s Gram matrix."""
     power, vectors = torch.linalg.eigh(_gram(rows))
-    return power.flip(0), vectors.flip(1).cfloat()
+    return power.flip(0), vectors.flip(1).to(torch.complex64)
 
 
 def find_beams(history: Tensor) -> tuple[Tensor, Tensor, float]:
@@ -41,7 +41,7 @@ def find_beams(history: Tensor) -> tuple[Tensor, Tensor, float]:
 
 
 def _gram(rows: Tensor) -> Tensor:
-    return (rows @ rows.mH).cdouble()
+    return (rows @ rows.mH).to(torch.complex128)
 
 
 def _noise_floor(power: Tensor, snapshots: int) -> float:

@@ -8,7 +8,7 @@ from cpmamba.models.spectral.wiener import Filter
 
 
 class Mixing(nn.Module):
-    """Pools the beams' outer products near each delay. It learns how widely, and how far to trust."""
+    """Pools the beams' outer products near each delay. It learns how widely and how firmly."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()

@@ -99,6 +99,7 @@ class Spectral(Network):
                     expected=wiener.power * wiener.expected_energy,
                     noise_ratio=(residual / wiener.inverse.diagonal(0, 1, 2).sum(1) + 1e-3).log(),
                 )
+        assert hidden is not None
         summary = torch.cat([hidden.mean((0, 1, 2)), evidence.facts])
         return Estimate(wiener, self.mixing(wiener, matched, hidden), summary)
 

@@ -126,7 +126,7 @@ class Filter:
         doppler = (in_time[:, None] * space.doppler.steering).flatten(0, 1)
         delay = (in_frequency[:, None] * space.delay.steering).flatten(0, 1)
         cross = rearrange(
-            torch.view_as_real(delay @ (self.power.cfloat() @ doppler.T)),
+            torch.view_as_real(delay @ (self.power.to(torch.complex64) @ doppler.T)),
             "g (position f) (instant t) part -> g (instant position part) (f t)",
             **self.tones.ranks,
         )

@@ -9,6 +9,7 @@ def eliminate(system: Tensor, size: int, columns: int) -> Tensor:
 
     `system` is [sample, column, row, system]: `size` columns of the matrix, then right-hand sides,
     `columns` in all. The systems come last so that each step is one long vector operation.
+    The diagonal must not be far above 1, or each pivot's own row loses digits.
     """
     identity = torch.eye(size, device=system.device)[..., None]
     for pivot in range(size):

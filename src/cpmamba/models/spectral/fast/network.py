@@ -8,6 +8,7 @@ Everything is real and traceable.
 import math
 
 import torch
+import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
@@ -162,10 +163,12 @@ class SpectralFast(Network):
         hidden = hidden.relu()
         log_power = self.spectrum(hidden).view(-1, plan.bins, GROUPS, dopplers)
         log_power = log_power + self.shortcut * level[:, :, None, :dopplers] - math.log(dopplers)
-        power = log_power.clamp(-20, 12).exp().view(-1, systems, dopplers).transpose(1, 2)
+        power = F.pad(log_power.clamp(-20, 12).view(-1, systems, dopplers), (0, 1)).exp()
+        total = power.sum(2, keepdim=True)  # with the noise, which the padding put in as 1
 
         columns = plan.order + 2 * plan.instants
-        system = (plan.system @ power + plan.noise).view(-1, columns, plan.order, systems)
+        system = plan.system @ (power / total).transpose(1, 2)
+        system = system.view(-1, columns, plan.order, systems)
         solution = eliminate(system, plan.order, columns)
         flat = solution.reshape(-1, 2 * plan.instants * plan.order, systems).transpose(1, 2)
         taps = flat.reshape(-1, systems * plan.instants, 2 * plan.order) @ plan.to_taps
@@ -174,12 +177,9 @@ class SpectralFast(Network):
         explained = (solution * system[:, plan.order :]).view(
             -1, plan.instants, 2 * plan.order, systems
         )
+        total = total.detach().transpose(1, 2)
         expected = self._expected_nmse(
-            explained.sum(2).detach(),
-            power.sum(1, keepdim=True).detach(),
-            share.detach(),
-            summary.detach(),
-            plan,
+            explained.detach().sum(2) * total, total - 1, share.detach(), summary.detach(), plan
         )
         controls = self.beam_controls(summary)
         return {
@@ -197,7 +197,7 @@ class SpectralFast(Network):
         """Calibrate what the filters leave unexplained, [sample, instant, system]."""
         weight = share.expand(-1, -1, GROUPS).reshape(-1, plan.bins * GROUPS, 1)
         error = (total - explained).clamp_min(0) @ weight
-        odds = ((error + 1e-5 * (total @ weight)) / (explained.abs() @ weight + 1e-9)).log()
+        odds = ((error + 1e-5 * (total @ weight) + 1e-9) / (explained.abs() @ weight + 1e-9)).log()
         inputs = torch.cat(
             [summary.expand(-1, plan.instants, -1), odds / 3, plan.ahead + 0 * odds], 2
         )

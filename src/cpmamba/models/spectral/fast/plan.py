@@ -25,7 +25,7 @@ class Plan:
     ) -> None:
         self.frames, self.antennas, self.subcarriers = shape
         self.window, self.order = min(self.frames, WINDOW), min(self.frames, ORDER)
-        self.instants = len(instants)
+        self.instants, self.device = len(instants), device
         self.width = self.subcarriers if self.subcarriers <= BLOCK * 4 // 3 else BLOCK
         self.bins = 8 * -(-self.width // 6)  # of delay
         starts = torch.tensor(block_starts(self.subcarriers, self.width))
@@ -39,7 +39,6 @@ class Plan:
         self.ahead = torch.tensor(instants).log1p()[:, None]
         self.identity = torch.eye(2 * self.antennas)
         self.quarter_turn = torch.kron(torch.tensor([[0.0, -1], [1, 0]]), torch.eye(self.antennas))
-        self.neighbours = {reach: index.to(device) for reach, index in self.neighbours.items()}
         for name, value in list(vars(self).items()):
             if isinstance(value, Tensor):
                 value = value.float() if value.is_floating_point() else value
@@ -60,9 +59,9 @@ class Plan:
         frequency = torch.arange(self.bins).double() / self.bins - 0.5
         self.delay_tones = real_tones(self.width, frequency)  # [position, bin]
         self.delay_probes = _windowed(self.delay_tones)
-        bins = torch.arange(self.bins)
+        bins = torch.arange(self.bins, device=self.device)
         self.neighbours = {
-            reach: (bins[:, None] + torch.arange(-reach, reach + 1)).flatten() % self.bins
+            reach: torch.stack([bins.roll(-lag) for lag in range(-reach, reach + 1)], 1).flatten()
             for reach in (1, 3)
         }
 
@@ -71,15 +70,15 @@ class Plan:
         probes = _windowed(real_tones(self.window, frequency))
         self.periodogram = (probes[:, None] * probes).flatten(0, 1)
 
-        # A spectrum times `system` gives the covariance and, beside it, that with each instant.
+        # `system` times a spectrum and its noise gives the covariance, and that with each instant.
         tones = real_tones(self.order, frequency)
         angle = 2 * torch.pi * (instants[:, None] + (self.order - 1) / 2) * frequency
         # The grid's tones repeat after as many frames as it has points, so fade them before that.
         fade = (-((2 * instants / len(frequency)) ** 4)).clamp_min(-30).exp()[:, None, None]
         targets = (torch.stack([angle.cos(), angle.sin()], 1) * fade).flatten(0, 1)
-        self.noise = torch.eye(self.order + len(targets), self.order).double().reshape(-1, 1)
+        noise = torch.eye(self.order + len(targets), self.order).double().reshape(-1, 1)
         products = (torch.cat([tones, targets])[:, None] * tones).flatten(0, 1)
-        self.system = products + _LOADING * self.noise
+        self.system = torch.cat([products + _LOADING * noise, noise], 1)
         # From a solution's (part, position) to the taps' (part out, frame, part in).
         turns = torch.tensor([1, 1j])[:, None, None] * real_map(self.order)
         self.to_taps = _as_real(turns.flatten(0, 1)).flatten(1)
