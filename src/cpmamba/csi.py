@@ -103,6 +103,9 @@ class CSI:
     origin: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        for name in ("observed", "target"):
+            if hasattr(band := getattr(self, name), "detach"):  # a tensor
+                object.__setattr__(self, name, band.numpy(force=True))
         check_layout(self.shape, self.observed.dtype.kind == "c")
         samples, frames, antennas, _ = self.shape
         if self.target is not None:
@@ -173,6 +176,4 @@ def as_csi(data: Any) -> CSI:
     """Wrap a bare array or tensor as a data set on an unknown grid."""
     if isinstance(data, CSI):
         return data
-    if hasattr(data, "detach"):
-        data = data.numpy(force=True)
-    return CSI(np.asarray(data))
+    return CSI(data if hasattr(data, "detach") else np.asarray(data))

@@ -11,7 +11,7 @@ from cpmamba.models.spectral.tones import even_frequencies, real_map, real_tones
 
 _OVERSAMPLING = 8  # of the uniform grid that the marginal spectrum is found on
 _ITERATIONS = 4
-_WEAKEST = 0.15  # direction that is kept, in units of the noise
+_WEAKEST = 0.15  # power of a direction that is kept, in units of the noise
 _NEGLIGIBLE = 5e-7  # share of the power in a direction, however clean the input
 _EVEN_SHARE = 0.08  # of the grid's points, spread evenly whatever the spectrum
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from cpmamba.models.network import Network
@@ -26,7 +26,7 @@ class SpectralConfig(Settings):
     channels: PositiveInt = 48
     res_blocks: PositiveInt = 1  # in each stage
     context: Context = "mamba"  # what looks along the whole delay axis
-    iterations: PositiveInt = 3  # of conjugate gradients
+    iterations: NonNegativeInt = 3  # of conjugate gradients; 0 treats beams as independent
 
 
 @dataclass(frozen=True)
