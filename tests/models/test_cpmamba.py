@@ -3,6 +3,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cpmamba import zoo
+from cpmamba.deploy.check import _channels
 from cpmamba.models.cpmamba import SMALL, CPMamba, CPMambaConfig
 from cpmamba.nn import precision
 from cpmamba.nn.mamba import Mamba
@@ -123,9 +125,18 @@ def test_bf16_applies_to_forecasts_in_eval_mode_only(monkeypatch):
     history = channel()
     exact = forecast(build(), history)
     network = build(TINY.replace(inference_precision="bf16"))
-    assert 1e-4 < relative_error(forecast(network, history), exact) < 1e-2
+    assert 1e-5 < relative_error(forecast(network, history), exact) < 1e-2
     torch.testing.assert_close(network(torch.view_as_real(history)), torch.view_as_real(exact))
     torch.testing.assert_close(forecast(network.train(), history), exact)
+
+
+def test_bf16_stays_within_50_db_of_fp32_on_multipath(monkeypatch):
+    monkeypatch.setattr(precision, "has_native_bf16", lambda device: True)
+    trained = zoo.load("cpmamba-small").network
+    reduced = build(trained.config.replace(inference_precision="bf16"))
+    reduced.load_state_dict(trained.state_dict())
+    history = torch.view_as_complex(_channels((16, 2, 48)))  # what the export check uses
+    assert relative_error(forecast(reduced, history), forecast(trained, history)) < 10 ** (-50 / 20)
 
 
 def test_forecasts_follow_changed_weights():

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from cpmamba.models.per_antenna import PerAntennaConfig, PerAntennaNetwork
 from cpmamba.nn.mamba import ResidualMamba
 from cpmamba.nn.patching import Patching
+from cpmamba.nn.precision import without_autocast
 from cpmamba.nn.se_resnet import SEResNet
 
 
@@ -60,9 +61,13 @@ class CPMamba(PerAntennaNetwork):
         self.time_head = nn.Linear(config.frames, config.horizon)
 
     def extrapolate(self, sequences: Tensor) -> Tensor:
-        # As a picture [batch, real or imaginary, time, subcarrier], this is channels-last.
-        picture = self.patching(sequences).unflatten(2, (-1, 2)).permute(0, 3, 1, 2)
+        # Autocast reaches only the inside of residual blocks, which is nearly all of the work.
+        with without_autocast(sequences.device):
+            # As a picture [batch, real or imaginary, time, subcarrier], this is channels-last.
+            picture = self.patching(sequences).unflatten(2, (-1, 2)).permute(0, 3, 1, 2)
         features = self.se_resnet(picture).permute(0, 2, 3, 1).flatten(2)
-        # The residual stream keeps the input's precision under autocast.
-        hidden = self.backbone(self.embedding(features).to(sequences.dtype))
-        return self.time_head(self.feature_head(hidden).mT).mT
+        with without_autocast(sequences.device):
+            hidden = self.embedding(features)
+        hidden = self.backbone(hidden)
+        with without_autocast(sequences.device):
+            return self.time_head(self.feature_head(hidden).mT).mT

@@ -22,3 +22,8 @@ def autocast(device: torch.device | str) -> AbstractContextManager[object]:
     if not has_native_bf16(device):
         return nullcontext()
     return torch.autocast(torch.device(device).type, torch.bfloat16)
+
+
+def without_autocast(device: torch.device) -> AbstractContextManager[object]:
+    """Return a context for the steps that cost little but are sensitive to rounding."""
+    return torch.autocast(device.type, enabled=False)

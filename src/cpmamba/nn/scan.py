@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from cpmamba.nn.chunks import is_traced
+from cpmamba.nn.precision import without_autocast
 
 
 def selective_scan(x: Tensor, step: Tensor, rate: Tensor, write: Tensor, read: Tensor) -> Tensor:
@@ -18,7 +19,7 @@ def selective_scan(x: Tensor, step: Tensor, rate: Tensor, write: Tensor, read: T
     negative. `write` and `read` are [batch, length, state]. All have one dtype. Channels come
     last so that every operation runs along a long contiguous axis.
     """
-    with torch.autocast(x.device.type, enabled=False):
+    with without_autocast(x.device):
         if is_traced() or not torch.is_grad_enabled():
             return _scan(step * x, step, rate, write, read)[0]
         return _Scan.apply(step * x, step, rate, write, read)
@@ -61,7 +62,7 @@ class _Scan(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
         drive, step, rate, write, read, decay, states = ctx.saved_tensors
-        with torch.autocast(grad.device.type, enabled=False):
+        with without_autocast(grad.device):
             grad = grad.contiguous().unsqueeze(2)
             grad_read = (grad @ states.mT).squeeze(2)
             grad_states = read.unsqueeze(3) * grad

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from cpmamba.nn.chunks import in_chunks
+from cpmamba.nn.precision import without_autocast
 
 
 class SEResBlock(nn.Module):
@@ -22,8 +23,9 @@ class SEResBlock(nn.Module):
         features = self.conv2(self.conv1(x).relu_())
         size = features.shape[2:]
         pooled = torch.stack([F.avg_pool2d(features, size), F.max_pool2d(features, size)])
-        hidden = self.excite1(pooled.flatten(2)).relu_().sum(0)  # excite2 is linear: add first
-        attention = self.excite2(hidden).sigmoid()  # [batch, channel]
+        with without_autocast(x.device):
+            hidden = self.excite1(pooled.flatten(2).to(self.excite1.weight.dtype)).relu_()
+            attention = self.excite2(hidden.sum(0)).sigmoid()  # excite2 is linear: add first
         return torch.addcmul(x, features, attention[:, :, None, None])
 
 
@@ -40,5 +42,8 @@ class SEResNet(nn.Module):
         return in_chunks(self._refine, x, self.widen.out_channels * x.shape[2] * x.shape[3])
 
     def _refine(self, x: Tensor) -> Tensor:
-        x = x.contiguous(memory_format=torch.channels_last)
-        return self.narrow(self.blocks(self.widen(x)))
+        with without_autocast(x.device):
+            x = self.widen(x.contiguous(memory_format=torch.channels_last))
+        x = self.blocks(x)
+        with without_autocast(x.device):
+            return self.narrow(x)
