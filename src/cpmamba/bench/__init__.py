@@ -1,6 +1,6 @@
-"""Time predictors, beside the paper's network in plain PyTorch."""
+"""Measure predictors' speed, memory and accuracy, beside the paper's network in plain PyTorch."""
 
-from cpmamba.bench.results import Agreement, Benchmark, Timing
+from cpmamba.bench.results import Benchmark
 from cpmamba.bench.suite import bench
 
-__all__ = ["Agreement", "Benchmark", "Timing", "bench"]
+__all__ = ["Benchmark", "bench"]

@@ -4,22 +4,39 @@ import math
 
 from torch import Tensor
 
+from cpmamba import zoo
 from cpmamba.bench.baseline import baseline_of
+from cpmamba.bench.models import paper_network
+from cpmamba.bench.plan import PAPER
 from cpmamba.bench.results import Agreement
 from cpmamba.models.cpmamba import CPMamba
 from cpmamba.nn.precision import has_native_bf16
 from cpmamba.noise import sample_power
-from cpmamba.zoo import NetworkPredictor
 
+TRAINED = "cpmamba-small"  # the paper's architecture, with shipped weights
 _SMALLEST_RATIO = 1e-20  # keeps the decibels of equal outputs finite
 
 
-def agreement(
+def agreements(history: Tensor, future: Tensor) -> list[Agreement]:
+    paper = paper_network()
+    # Only trained weights show what the full-size network's precision does to a small NMSE.
+    shipped = zoo.load(TRAINED)
+    assert isinstance(shipped, zoo.NetworkPredictor)
+    precision = paper.config.inference_precision
+    trained = CPMamba(shipped.network.config.replace(inference_precision=precision))
+    trained.load_state_dict(shipped.network.state_dict())
+    return [
+        _agreement(PAPER, paper, False, history, future),
+        _agreement(TRAINED, trained, True, history, future),
+    ]
+
+
+def _agreement(
     name: str, network: CPMamba, trained: bool, history: Tensor, future: Tensor
 ) -> Agreement:
     """Score `network` and its baseline on complex [sample, time, antenna, subcarrier]."""
     ours, theirs = (
-        NetworkPredictor(name, candidate).predict(history)
+        zoo.predictor_of(name, candidate).predict(history)
         for candidate in (network, baseline_of(network))
     )
     difference = max(_nmse(ours, theirs), _SMALLEST_RATIO)

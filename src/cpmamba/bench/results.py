@@ -1,23 +1,74 @@
-"""What a benchmark measured, as tables and as JSON."""
+"""What a benchmark measured."""
 
 import json
-from dataclasses import asdict, dataclass
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Self
 
+import numpy as np
 from rich.console import Group
-from rich.table import Column, Table
-from rich.text import Text
 
-BASELINE = "baseline"
+from cpmamba.bench import figure, tables
+from cpmamba.bench.plan import Case, Plan
+from cpmamba.io import atomic_output
+
+JSON_VERSION = 1
+FEWEST_FOR_P99 = 200  # runs, so that two or more lie beyond the percentile
 
 
 @dataclass(frozen=True)
 class Timing:
-    task: str  # "predict" or "train step"
-    model: str
-    parameters: int | None  # None for a classical method
+    case: Case
     runs: int
     median_ms: float
-    speedup: float | None  # the baseline's median over this one, if the baseline ran
+    p99_ms: float | None
+    users_per_s: float  # from the mean
+    memory_mb: float
+    speedup: float | None = None
+    p99_speedup: float | None = None
+
+    @classmethod
+    def of(cls, case: Case, seconds: Sequence[float], memory_bytes: int) -> Self:
+        median_ms, p99_ms = (1e3 * np.percentile(seconds, [50, 99])).tolist()
+        return cls(
+            case=case,
+            runs=len(seconds),
+            median_ms=median_ms,
+            p99_ms=p99_ms if len(seconds) >= FEWEST_FOR_P99 else None,
+            users_per_s=case.users * len(seconds) / sum(seconds),
+            memory_mb=memory_bytes / 1e6,
+        )
+
+    def against(self, baseline: "Timing") -> Self:
+        """Add the speed-ups: the baseline's median over this case's time for each user."""
+        baseline_ms = baseline.median_ms * self.case.users
+        p99_speedup = None if self.p99_ms is None else baseline_ms / self.p99_ms
+        return replace(self, speedup=baseline_ms / self.median_ms, p99_speedup=p99_speedup)
+
+
+@dataclass(frozen=True)
+class Skip:
+    case: Case
+    cause: str
+
+
+@dataclass(frozen=True)
+class Model:
+    """`None` does not apply: to a classical method, an untrained network or another task."""
+
+    name: str
+    parameters: int | None
+    flops: int | None  # of one window of one user, at the paper's size
+    nmse_db: float | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    task: str
+    median_ms: float
+    peer: str
+    peer_ms: float | None  # None if the peer is not installed
 
 
 @dataclass(frozen=True)
@@ -38,57 +89,28 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Benchmark:
-    cpu: str
-    native_bf16: bool
-    torch_version: str
-    threads: int
-    shape: tuple[int, ...]  # of the history, [sample, time, antenna, subcarrier]
-    timings: tuple[Timing, ...]
-    agreements: tuple[Agreement, ...]
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=2)
+    plan: Plan
+    machine: str
+    scoring: str  # what the models' NMSE was measured on
+    models: Sequence[Model] = ()
+    timings: Sequence[Timing] = ()
+    skips: Sequence[Skip] = ()
+    comparisons: Sequence[Comparison] = ()
+    agreements: Sequence[Agreement] = ()
 
     def table(self) -> Group:
         """Return the results for a `rich` console."""
-        _, frames, antennas, subcarriers = self.shape
-        heading = (
-            f"One user of {frames} frames x {antennas} antennas x {subcarriers} subcarriers\n"
-            f"{self.cpu} ({'with' if self.native_bf16 else 'without'} bf16), "
-            f"{self.threads} thread{'s' * (self.threads > 1)}, PyTorch {self.torch_version}"
-        )
-        if any(timing.speedup for timing in self.timings):
-            note = f"The {BASELINE} is cpmamba in plain fp32 PyTorch on mambapy (pscan=False)."
-        else:
-            note = f"Install mambapy to compare with the {BASELINE}."
-        tables = [self._timing_table(), *([self._agreement_table()] if self.agreements else [])]
-        return Group(Text(heading), *tables, Text(note))
+        return tables.report(self)
 
-    def _timing_table(self) -> Table:
-        table = Table("task", "model", *_right("parameters", "median ms", "speed-up"))
-        for timing in self.timings:
-            table.add_row(
-                timing.task,
-                Text(timing.model, overflow="fold"),
-                "-" if timing.parameters is None else f"{timing.parameters:,}",
-                f"{timing.median_ms:,.2f}",
-                "-" if timing.speedup is None else f"{timing.speedup:,.1f}x",
-            )
-        return table
+    def to_json(self) -> str:
+        document = {"version": JSON_VERSION, **asdict(self), "plan": self.plan.model_dump()}
+        return json.dumps(document, indent=1)
 
-    def _agreement_table(self) -> Table:
-        table = Table("same weights", *_right("NMSE", BASELINE, "change", "outputs differ"))
-        for agreement in self.agreements:
-            weights = "trained" if agreement.trained else "untrained"
-            table.add_row(
-                Text(f"{agreement.model} ({weights}, {agreement.precision})"),
-                f"{agreement.nmse:.5f}",
-                f"{agreement.baseline_nmse:.5f}",
-                f"{agreement.nmse_change:+.3%}",
-                f"{agreement.difference_db:.1f} dB",
-            )
-        return table
-
-
-def _right(*headers: str) -> list[Column]:
-    return [Column(header, justify="right") for header in headers]
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write `bench.json` and, if a scored model was timed, `latency.png` and `latency.pdf`."""
+        with atomic_output(folder, overwrite) as draft:
+            draft.mkdir()
+            (draft / "bench.json").write_text(self.to_json() + "\n", encoding="utf-8")
+            if drawing := figure.accuracy_against_latency(self):
+                drawing.savefig(draft / "latency.png", dpi=150)
+                drawing.savefig(draft / "latency.pdf")

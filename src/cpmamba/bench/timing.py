@@ -1,34 +1,58 @@
-"""Time several calls in turn, so that a change in the machine's load touches them all alike."""
+"""Wall-clock timing."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from time import perf_counter
+from typing import NamedTuple
 
 import torch
 
-TURN_S = 0.2  # a quick call repeats for this long, so that it is timed with warm caches
+MOST_RUNS = 3000  # enough for a 99th percentile; a quick call stops here
 
 
-def time_in_turns(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
-    """Return the wall-clock seconds of each call's every run, after one that is not counted."""
-    for call in calls.values():
-        call()
-    seconds: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(rounds):
-        for name, call in calls.items():
-            seconds[name] += _take_turn(call)
-    return seconds
+class Call(NamedTuple):
+    run: Callable[[], object]
+    timed: bool  # if not, it only warms up
 
 
-def _take_turn(call: Callable[[], object]) -> list[float]:
-    seconds: list[float] = []
-    began = end = perf_counter()
-    while not seconds or end - began < TURN_S:
-        start = perf_counter()
-        call()
-        end = perf_counter()
-        seconds.append(end - start)
-    return seconds
+def time_calls(calls: Iterable[Call], seconds: float, warm_up_s: float, device: str) -> list[float]:
+    """Return the seconds of each timed call, until they add up to `seconds`.
+
+    The calls before the first timed one may take `warm_up_s`. The very first is not held against
+    that, since it may build a graph.
+    """
+    runs: list[float] = []
+    for index, call in enumerate(calls):
+        taken = _time(call.run, device)
+        if call.timed:
+            runs.append(taken)
+            seconds -= taken
+            if seconds <= 0 or len(runs) == MOST_RUNS:
+                break
+        elif index and not runs and (warm_up_s := warm_up_s - taken) < 0:
+            raise ValueError("its warm-up passed the time budget")
+    return runs
+
+
+def time_in_turns(
+    calls: Mapping[str, Callable[[], object]], rounds: int, device: str = "cpu"
+) -> dict[str, list[float]]:
+    """Alternate between the calls, so that a change in the machine's load touches all alike."""
+    turns = [{name: _time(call, device) for name, call in calls.items()} for _ in range(rounds)]
+    return {name: [turn[name] for turn in turns] for name in calls}
+
+
+def _time(call: Callable[[], object], device: str) -> float:
+    _wait_for(device)
+    start = perf_counter()
+    call()
+    _wait_for(device)
+    return perf_counter() - start
+
+
+def _wait_for(device: str) -> None:
+    if not device.startswith("cpu"):
+        torch.accelerator.synchronize(device)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """`cpmamba bench`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -10,14 +10,44 @@ from cpmamba.cli import options
 
 def bench(
     model: Annotated[
-        list[str] | None, Option(help="A name or run folder; repeat it. [default: all]")
+        list[str] | None,
+        Option(help="A name or run folder; repeat it. [default: all shipped, and cpmamba]"),
     ] = None,
-    threads: Annotated[int, Option(help="CPU threads.")] = 1,
-    rounds: Annotated[int, Option(help="Turns that each model takes.")] = 7,
-    out: Annotated[Path | None, Option(help="A JSON file for the results.")] = None,
+    interface: Annotated[
+        list[str] | None,
+        Option(
+            help="predict, stream, cli, onnx, onnx-step, train or simulate; repeat it. "
+            "[default: predict, stream, train, simulate]"
+        ),
+    ] = None,
+    users: Annotated[
+        list[str] | None, Option(help="In each call, such as 1,32,1024. [default: 1]")
+    ] = None,
+    size: Annotated[
+        list[str] | None,
+        Option(
+            help="Antennas x subcarriers; repeat it. The first size runs with every --users, "
+            "the others with the fewest. [default: 32x48]"
+        ),
+    ] = None,
+    full: Annotated[
+        bool, Option("--full", help="Every interface, 1 to 1,024 users, and 64x3276 too.")
+    ] = False,
+    threads: Annotated[int, Option(help="CPU threads. The baseline always has one.")] = 1,
+    device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    seconds: Annotated[
+        float | None, Option(help="Of timed calls in each case. [default: 2]")
+    ] = None,
+    max_seconds: Annotated[
+        float | None, Option(help="Skip a case that needs longer to warm up. [default: 15]")
+    ] = None,
+    max_gb: Annotated[
+        float | None, Option(help="Skip a case that needs more memory. [default: 4]")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A folder for JSON and the figure.")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Time the models, beside the paper's network in plain PyTorch."""
+    """Measure latency, memory and accuracy, beside the paper's network in plain PyTorch."""
     from rich.console import Console
 
     from cpmamba import io
@@ -25,8 +55,29 @@ def bench(
 
     if out is not None:
         io.check_output(out, overwrite)
-    result = bench(model or (), threads, rounds)
+        if out.is_file():
+            raise ValueError(f"--out takes a folder, but {out} is a file")
+    settings: dict[str, Any] = {
+        "models": model,
+        "interfaces": interface and ",".join(interface).split(","),
+        "users": users and options.numbers("--users", users),
+        "sizes": size and [_size(text) for text in ",".join(size).split(",")],
+        "seconds": seconds,
+        "max_seconds": max_seconds,
+        "max_gb": max_gb,
+    }
+    given = {name: value for name, value in settings.items() if value is not None}
+    result = bench(full=full, progress=True, threads=threads, device=device, **given)
     Console().print(result.table())
     if out is not None:
-        with io.atomic_output(out, overwrite) as draft:
-            draft.write_text(result.to_json() + "\n", encoding="utf-8")
+        result.save(out, overwrite)
+
+
+def _size(text: str) -> tuple[int, int]:
+    try:
+        antennas, subcarriers = map(int, text.lower().split("x"))
+    except ValueError:
+        raise ValueError(
+            f"--size takes ANTENNASxSUBCARRIERS, such as 32x48, not {text!r}"
+        ) from None
+    return antennas, subcarriers
