@@ -1,7 +1,8 @@
 """`cpmamba train`"""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
@@ -14,7 +15,8 @@ def train(
     ],
     out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
     model: Annotated[
-        str | None, Option(help="The network to train afresh; see the models command.")
+        str | None,
+        Option(help="A network that the models command lists, or your own as package.module:name."),
     ] = None,
     start_from: Annotated[
         str | None, Option("--from", help="Shipped weights or a run folder to fine-tune.")
@@ -54,7 +56,7 @@ def train(
         horizon=horizon,
         subcarriers=options.subcarrier_range(subcarriers),
         subcarrier_offset=subcarrier_offset,
-        config=dict(pair.partition("=")[::2] for pair in config or []),
+        config=_settings(config or [], typed=":" in (model or "")),
         recipe=recipe,
         seed=seed,
         device=device,
@@ -68,3 +70,16 @@ def train(
     )
     _, best = read_tensors(out / WEIGHTS)
     echo(f"{out}: validation NMSE {best['validation_db']:.2f} dB at step {best['step']:,}")
+
+
+def _settings(pairs: list[str], typed: bool) -> dict[str, Any]:
+    """Read KEY=VALUE pairs. Networks convert text themselves; a user's factory needs it `typed`."""
+    texts = dict(pair.partition("=")[::2] for pair in pairs)
+    return {key: _literal(text) for key, text in texts.items()} if typed else texts
+
+
+def _literal(text: str) -> Any:
+    try:
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        return text

@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from cpmamba import zoo
+from cpmamba.csi import CSI
 from cpmamba.predictor import Predictor
 from cpmamba.request import Forecast
 from cpmamba.windows import Windows
+from cpmamba.zoo.own_code import ModulePredictor
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ class Contender:
         task = windows.task
         if isinstance(self.method, Predictor):
             forecast = self.method.forecast(
-                history.copy(), task.horizon, subcarrier_offset=task.subcarrier_offset
+                CSI(history, windows.data.grid),  # read by copying
+                task.horizon,
+                subcarrier_offset=task.subcarrier_offset,
             )
         else:
             forecast = Forecast(self.method(history.copy()), np.nan)
@@ -59,7 +64,7 @@ def gather_contenders(predictors: Any) -> list[Contender]:
     if isinstance(predictors, Mapping):
         named = [(str(name), entry) for name, entry in predictors.items()]
     else:
-        several = isinstance(predictors, Iterable) and not isinstance(predictors, str)
+        several = isinstance(predictors, Iterable) and not isinstance(predictors, str | nn.Module)
         named = [(_name(entry), entry) for entry in (predictors if several else [predictors])]
     if not named:
         raise ValueError("no predictor to evaluate; name at least one")
@@ -82,11 +87,11 @@ def _name(entry: Any) -> str:
 def _load(name: str, entry: Any) -> Predictor | Callable[[np.ndarray], Any]:
     if isinstance(entry, str | os.PathLike):
         return zoo.load(entry if isinstance(entry, str) else Path(entry))
-    if isinstance(entry, torch.nn.Module | type) or not (
-        isinstance(entry, Predictor) or callable(entry)
-    ):
+    if isinstance(entry, nn.Module):
+        return ModulePredictor(name, entry)
+    if isinstance(entry, type) or not (isinstance(entry, Predictor) or callable(entry)):
         raise ValueError(
-            f"cannot evaluate {name}: give a name, a run folder, a Predictor object, "
+            f"cannot evaluate {name}: give a name, a run folder, a Predictor or nn.Module object, "
             "or a function from a NumPy history to its future"
         )
     return entry

@@ -1,6 +1,7 @@
 """What training, checkpoints and predictors need from a learned model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
@@ -20,6 +21,7 @@ class Network(nn.Module, ABC):
     # and to the `frames`, `horizon`, `subcarriers` and `subcarrier_offset` in its config.
     per_antenna: ClassVar[bool]
     any_band: ClassVar[bool] = False  # whether one set of weights serves every subcarrier_offset
+    learning_rates: ClassVar[Mapping[str, float]] = {}  # by recipe, where its own does not suit
 
     @property
     @abstractmethod
@@ -39,3 +41,11 @@ class Network(nn.Module, ABC):
         ((request, future),) = example.futures.items()
         error = self.forecast(example.history, request)[0] - future
         return sample_power(error).sum() / sample_power(future).sum()
+
+    def checkpoint_weights(self) -> dict[str, Tensor]:
+        """Return what a checkpoint must hold for `restore`."""
+        return self.state_dict()
+
+    def restore(self, weights: Mapping[str, Tensor]) -> None:
+        """Take over `checkpoint_weights`. Raise `RuntimeError` if names or shapes differ."""
+        self.load_state_dict(weights)

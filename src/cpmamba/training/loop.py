@@ -10,6 +10,7 @@ import torch
 from torch.optim import Optimizer
 
 from cpmamba.models.network import Network
+from cpmamba.nn.attention import quick_gradients
 from cpmamba.nn.precision import autocast
 from cpmamba.noise import generator_for, sample_power
 from cpmamba.progress import progress_bar
@@ -53,7 +54,8 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
         """Bring the other files in line with the saved state, which is the one record."""
         best = min(position.log, key=lambda row: row["validation_db"])
         if best["step"] == position.step:
-            checkpoint.write_tensors(folder / checkpoint.WEIGHTS, network.state_dict(), best)
+            weights = network.checkpoint_weights()
+            checkpoint.write_tensors(folder / checkpoint.WEIGHTS, weights, best)
         run_folder.write_log(folder, position.log)
 
     if position.log:
@@ -94,7 +96,7 @@ def _step(
     total = 0.0
     for example in batch:
         # The other networks solve linear systems, and choose their own precision.
-        with autocast(device) if network.per_antenna else nullcontext():
+        with autocast(device) if network.per_antenna else nullcontext(), quick_gradients(device):
             loss = network.loss(example.to(device))
         (loss / len(batch)).backward()
         total += loss.item() / len(batch)

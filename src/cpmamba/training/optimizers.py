@@ -58,5 +58,7 @@ def make_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
     for weight in network.parameters():
         wide = weight.ndim > 1 and min(weight.flatten(1).shape) >= _MIN_MATRIX_SIDE
         if weight.requires_grad:
-            (matrices if wide and recipe.name == "fast" else others).append(weight)
-    return [Adam([{"params": others}], fused=True), Muon(matrices)]
+            suits_muon = wide and recipe.name == "fast" and not weight.is_complex()
+            (matrices if suits_muon else others).append(weight)
+    fused = not any(weight.is_complex() for weight in others)
+    return [Adam([{"params": others}], fused=fused), Muon(matrices)]

@@ -9,11 +9,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from matplotlib.figure import Figure
-from torch import nn
 from torch.optim import Optimizer
 
 from cpmamba.io.atomic import atomic_output
-from cpmamba.zoo import checkpoint
+from cpmamba.models.network import Network
+from cpmamba.zoo import ALL_NETWORKS, checkpoint
 from cpmamba.zoo.checkpoint import Description
 
 STATE = "state.safetensors"
@@ -49,7 +49,10 @@ def claim(folder: Path, description: Description) -> Iterator[None]:
 
 
 def _check_same_run(folder: Path, description: Description) -> None:
-    before = dict(_leaves(checkpoint.read_description(folder).model_dump(mode="json")))
+    earlier = checkpoint.read_description(folder).model_dump(mode="json")
+    if entry := ALL_NETWORKS.get(earlier["model"]):  # a setting that it leaves out has its default
+        earlier["config"] = entry[1].model_dump(mode="json") | earlier["config"]
+    before = dict(_leaves(earlier))
     for key, value in _leaves(description.model_dump(mode="json")):
         if before.get(key) != value:
             raise ValueError(
@@ -69,32 +72,31 @@ def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 
 
 def save_state(
-    folder: Path, network: nn.Module, optimizers: list[Optimizer], position: Position
+    folder: Path, network: Network, optimizers: list[Optimizer], position: Position
 ) -> None:
-    tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
+    tensors = {f"network/{name}": value for name, value in network.checkpoint_weights().items()}
     for number, optimizer in enumerate(optimizers):
         for weight, state in optimizer.state_dict()["state"].items():
             tensors |= {f"{number}/{weight}/{name}": value for name, value in state.items()}
     checkpoint.write_tensors(folder / STATE, tensors, asdict(position))
 
 
-def load_state(folder: Path, network: nn.Module, optimizers: list[Optimizer]) -> Position:
+def load_state(folder: Path, network: Network, optimizers: list[Optimizer]) -> Position:
     """Restore what `save_state` wrote, if anything."""
     if not (folder / STATE).exists():
         return Position()
     tensors, notes = checkpoint.read_tensors(folder / STATE)
-    weights, states = {}, [optimizer.state_dict() for optimizer in optimizers]
+    keys = [key for key in tensors if key.startswith("network/")]
+    weights = {key.removeprefix("network/"): tensors.pop(key) for key in keys}
+    checkpoint.restore(network, weights, f"{folder} holds another run: its weights do not fit")
+    states = [optimizer.state_dict() for optimizer in optimizers]
     for key, value in tensors.items():
-        owner, *path = key.split("/")
-        if owner == "network":
-            weights[path[0]] = value
-        else:
-            # Fused Adam needs its moments in their weight's memory layout.
-            like = optimizers[int(owner)].param_groups[0]["params"][int(path[0])]
-            if value.shape == like.shape:
-                value = like.detach().clone().copy_(value)
-            states[int(owner)]["state"].setdefault(int(path[0]), {})[path[1]] = value
-    network.load_state_dict(weights)
+        owner, index, name = key.split("/")
+        # Fused Adam needs its moments in their weight's memory layout.
+        like = optimizers[int(owner)].param_groups[0]["params"][int(index)]
+        if value.shape == like.shape:
+            value = like.detach().clone().copy_(value)
+        states[int(owner)]["state"].setdefault(int(index), {})[name] = value
     for optimizer, state in zip(optimizers, states, strict=True):
         optimizer.load_state_dict(state)
     return Position(**notes)

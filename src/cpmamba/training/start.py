@@ -7,7 +7,7 @@ import torch
 
 from cpmamba import io, zoo
 from cpmamba.csi import CSI, as_csi
-from cpmamba.models.network import Network
+from cpmamba.models.own import ModuleSource
 from cpmamba.predictor import Predictor
 from cpmamba.settings import check_seed
 from cpmamba.training import run_folder
@@ -15,14 +15,15 @@ from cpmamba.training.examples import Examples, WindowExamples
 from cpmamba.training.loop import fit
 from cpmamba.training.mix_examples import MIX, MixExamples
 from cpmamba.training.recipe import Recipe
+from cpmamba.training.trainee import Trainee
 from cpmamba.windows import Task, Windows
-from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_description, read_tensors
+from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_tensors, restore
 from cpmamba.zoo.network_predictor import choose_device
 from cpmamba.zoo.registry import checkpoint_folder
 
 
 def train(
-    model: str | None,
+    model: str | ModuleSource | None,
     data: Any,
     out: str | Path,
     *,
@@ -41,41 +42,36 @@ def train(
 ) -> Predictor:
     """Train `model` on a data set, array or file, and return its best checkpoint.
 
+    `model` is a network's name, or your own `nn.Module` from real [batch, frames, 2 * subcarriers]
+    to [batch, horizon, 2 * subcarriers]: the module, its class or factory, or
+    `"package.module:name"`. A module is trained in place, and ends with its best weights.
     `data="mix"` is an endless, broad mix from the simulator.
     The same call resumes the run in `out`. `start_from` names shipped weights or a run folder to
     fine-tune, and `model` may then be `None`. Without `validation`, a tenth of the tracks is held
     out. `config` overrides the network's sizes. Other keywords are fields of `Recipe`, such as
     `minutes`, `epochs` or `learning_rate`.
     """
-    folder, config, where = Path(out).expanduser(), config or {}, choose_device(device)
-    if start_from is not None:
-        source = checkpoint_folder(start_from)
-        parent = read_description(source)
-        if model not in (None, parent.model):
-            raise ValueError(f"{start_from} holds weights of {parent.model}, not of {model}")
-        model, config = parent.model, parent.config | config
-    if model is None:
-        raise ValueError("name a model to train, or weights to start from")
+    folder, where = Path(out).expanduser(), choose_device(device)
+    source = None if start_from is None else checkpoint_folder(start_from)
     task = Task(
         frames=frames, horizon=horizon, subcarriers=subcarriers, subcarrier_offset=subcarrier_offset
     )
 
     with torch.random.fork_rng(devices=[where] if where.type == "cuda" else []):
         torch.manual_seed(check_seed(seed))
-        with torch.device("meta"):
-            sketch = zoo.build(model, **config)
-        per_antenna = sketch.per_antenna
+        trainee = Trainee.choose(model, config or {}, source)
+        per_antenna, rates = trainee.kind.per_antenna, trainee.kind.learning_rates
         plan = Recipe.choose(
-            recipe, per_antenna, start_from is not None, seed=seed, **recipe_fields
+            recipe, per_antenna, source is not None, rates, seed=seed, **recipe_fields
         )
         examples: Examples
-        grid = None
+        grid, task_sizes = None, {}
         if isinstance(data, str) and data == MIX:
             if per_antenna or validation is not None or task != Task():
                 raise ValueError(
                     "the mix draws its own grids, tasks and validation, for the spectral models"
                 )
-            examples = MixExamples(plan, fdd=sketch.any_band)
+            examples = MixExamples(plan, fdd=trainee.kind.any_band)
         else:
             if isinstance(data, str | Path) and (Path(data) / "train.h5").is_file():
                 data, beside = Path(data) / "train.h5", Path(data) / "validation.h5"
@@ -87,15 +83,19 @@ def train(
             examples = WindowExamples(windows, held_out, plan, per_antenna)
             if per_antenna:
                 grid = windows.data.grid
-                config = config | task.model_dump() | {"subcarriers": windows.shape[3]}
-        network = zoo.build(model, **config)
+                task_sizes = task.model_dump() | {"subcarriers": windows.shape[3]}
+        network = trainee.build(task_sizes)
         for example in examples.batch(0):
             for request in example.futures:
-                network.check(model, tuple(example.history.shape), request)
-        if start_from is not None:
-            _copy_weights(source, network)
+                network.check(trainee.name, tuple(example.history.shape), request)
+        if source is not None:
+            misfit = (
+                f"the weights in {source} were made for other sizes (frames, horizon, subcarriers "
+                "or config); train this one afresh"
+            )
+            restore(network, read_tensors(source / WEIGHTS)[0], misfit)
         description = Description(
-            model=model,
+            model=trainee.name,
             config=network.config.model_dump(mode="json"),
             grid=grid,
             training={
@@ -108,7 +108,9 @@ def train(
             examples.check()
         with run_folder.claim(folder, description):
             fit(network.to(where), examples, plan, folder, progress)
-    return zoo.load(folder, device)
+        if trainee.module is not None:
+            network.eval().restore(read_tensors(folder / WEIGHTS)[0])
+    return zoo.load(folder, device, module=trainee.module)
 
 
 def _windows(data: Any, task: Task) -> Windows:
@@ -122,13 +124,3 @@ def _check_validation(windows: Windows, validation: Windows) -> None:
         differences.append(f"it has {validation.shape[3]} subcarriers, not {windows.shape[3]}")
     if differences:
         raise ValueError(f"the validation data is on another grid: {'; '.join(differences)}")
-
-
-def _copy_weights(source: Path, network: Network) -> None:
-    try:
-        network.load_state_dict(read_tensors(source / WEIGHTS)[0])
-    except RuntimeError:
-        raise ValueError(
-            f"the weights in {source} were made for other sizes (frames, horizon, subcarriers or "
-            "config); train this one afresh"
-        ) from None

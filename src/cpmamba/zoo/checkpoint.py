@@ -11,6 +11,7 @@ from torch import Tensor
 
 from cpmamba.csi import Grid
 from cpmamba.io.atomic import atomic_output
+from cpmamba.models.network import Network
 from cpmamba.settings import Settings
 
 FORMAT_VERSION = 1
@@ -22,7 +23,7 @@ class Description(Settings):
     """What the weights belong to, and how they were made."""
 
     format_version: int = FORMAT_VERSION
-    model: str  # a name that `build` knows
+    model: str  # a name that `build` knows, or "own" for a user's module
     config: dict[str, Any]
     grid: Grid | None = None  # the only one that the model works on, if it is tied to one
     training: dict[str, Any]
@@ -53,7 +54,8 @@ def read_description(folder: Path) -> Description:
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: Mapping[str, Any]) -> None:
     """Replace `path` atomically. `notes` are stored with the tensors, as JSON."""
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # Copies, since safetensors refuses weights that share memory.
+    plain = {name: value.detach().contiguous().cpu().clone() for name, value in tensors.items()}
     with atomic_output(path, overwrite=True) as temporary:
         temporary.write_bytes(save(plain, {"notes": json.dumps(notes)}))
 
@@ -67,3 +69,11 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         raise ValueError(f"{path} is missing; run the training again to resume it") from None
     except SafetensorError as error:
         raise ValueError(f"{path} is truncated or damaged: {error}") from None
+
+
+def restore(network: Network, weights: Mapping[str, Tensor], misfit: str) -> None:
+    """Load `weights` into `network`, or raise `ValueError(misfit)`."""
+    try:
+        network.restore(weights)
+    except RuntimeError:
+        raise ValueError(misfit) from None

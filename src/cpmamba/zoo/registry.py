@@ -1,5 +1,6 @@
 """The names that `build` and `load` know."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,31 +9,46 @@ from typing import Any
 import torch
 
 from cpmamba.classical.hold import Hold
+from cpmamba.classical.pad import PAD
 from cpmamba.classical.prony import Prony
 from cpmamba.classical.prony_2d import Prony2D
 from cpmamba.classical.wiener import Wiener
 from cpmamba.csi import Grid
-from cpmamba.models import cpmamba, spectral
+from cpmamba.models import channelmamba, cnn, cpmamba, llm4cp, lstm, spectral, transformer
 from cpmamba.models.network import Network
+from cpmamba.models.own import OWN, ModuleSource, OwnConfig, OwnNetwork
 from cpmamba.predictor import Predictor
 from cpmamba.request import Request
 from cpmamba.settings import Settings, unknown_name
 from cpmamba.windows import Windows
-from cpmamba.zoo.checkpoint import WEIGHTS, read_description, read_tensors
+from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_description, read_tensors, restore
 from cpmamba.zoo.fast_predictor import FastPredictor
 from cpmamba.zoo.network_predictor import NetworkPredictor, choose_device
+from cpmamba.zoo.own_code import import_code, own_predictor, private_copy, split_code
 from cpmamba.zoo.spectral_predictor import SpectralPredictor
 
-NETWORKS: dict[str, tuple[Callable[[Any], Network], Settings]] = {
+Entry = tuple[Callable[[Any], Network], Settings]  # a constructor and its default configuration
+
+NETWORKS: dict[str, Entry] = {
     "cpmamba": (cpmamba.CPMamba, cpmamba.CPMambaConfig()),
     "cpmamba-small": (cpmamba.CPMamba, cpmamba.SMALL),
     "spectral": (spectral.Spectral, spectral.SpectralConfig()),
     "spectral-fast": (spectral.SpectralFast, spectral.FastConfig()),
+    "lstm": (lstm.LSTM, lstm.LSTMConfig()),
+    "cnn": (cnn.CNN, cnn.CNNConfig()),
+    "transformer": (transformer.Transformer, transformer.TransformerConfig()),
+    "channelmamba": (channelmamba.ChannelMamba, channelmamba.ChannelMambaConfig()),
 }
+# Building these may download weights, so they stand apart from those that can be built unasked.
+DOWNLOADING_NETWORKS: dict[str, Entry] = {
+    "llm4cp": (llm4cp.LLM4CP, llm4cp.LLM4CPConfig()),
+}
+ALL_NETWORKS = ChainMap(DOWNLOADING_NETWORKS, NETWORKS)
 CLASSICAL: dict[str, Callable[[], Predictor]] = {
     "hold": Hold,
     "prony": Prony,
     "prony-2d": Prony2D,
+    "pad": PAD,
     "wiener": Wiener,
 }
 SHIPPED = {folder.name: folder for folder in sorted(Path(__file__).parent.glob("weights/*"))}
@@ -43,44 +59,81 @@ def build(name: str, **config: Any) -> Network:
     """Return an untrained network, with any field of its configuration overridden."""
     if name in CLASSICAL:
         raise ValueError(f"{name} is not a network and needs no training; load it by name")
-    if name not in NETWORKS:
-        raise unknown_name("network", name, NETWORKS)
-    construct, defaults = NETWORKS[name]
+    if name not in ALL_NETWORKS:
+        raise unknown_name("network", name, ALL_NETWORKS)
+    construct, defaults = ALL_NETWORKS[name]
     return construct(defaults.replace(**config))
+
+
+def sketch(name: str, **config: Any) -> Network:
+    """Like `build`, with shapes but no values: it takes no memory and downloads nothing."""
+    with torch.device("meta"):
+        return build(name, **config)
 
 
 def checkpoint_folder(name: str | Path) -> Path:
     """Return the folder of shipped weights or of a run. A `Path` always means a folder."""
     if isinstance(name, str) and name in SHIPPED:
         return SHIPPED[name]
-    if Path(name).is_dir() and not (isinstance(name, str) and name in NETWORKS):
+    if Path(name).is_dir() and not (isinstance(name, str) and name in ALL_NETWORKS):
         return Path(name)
-    if name in NETWORKS:
+    if name in ALL_NETWORKS:
         raise ValueError(f"{name} ships no weights: train it, then give its run folder as ./NAME")
     raise unknown_name("model or run folder", str(name), PREDICTORS)
 
 
-def load(name: str | Path, device: str | torch.device | None = None) -> Predictor:
-    """Return the predictor for a shipped name, a classical method or a run folder.
+def load(
+    name: str | Path,
+    device: str | torch.device | None = None,
+    *,
+    module: ModuleSource | None = None,
+) -> Predictor:
+    """Return the predictor for a shipped name, a classical method, a run folder or your own code.
 
     Without a `device`, it computes wherever its input is, and on the CPU for NumPy.
+    `"package.module:name"` imports that name. A run of your own module needs its code again:
+    give `module`, or `"package.module:name@folder"`.
     """
-    if isinstance(name, str) and name in CLASSICAL:
+    code, run = split_code(name)
+    if module is not None:
+        return _load_run(str(name), Path(name), module, device)
+    if code is not None and run is not None:
+        return _load_run(str(name), run, import_code(code), device)
+    if code is not None:
+        predictor = own_predictor(code, import_code(code))
+    elif isinstance(name, str) and name in CLASSICAL:
         predictor = CLASSICAL[name]()
-        predictor.device = None if device is None else choose_device(device)
-        return predictor
-    folder = checkpoint_folder(name)
+    else:
+        return _load_run(str(name), checkpoint_folder(name), None, device)
+    if device is not None:
+        predictor.device = choose_device(device)
+    return predictor
+
+
+def _load_run(
+    name: str, folder: Path, module: ModuleSource | None, device: str | torch.device | None
+) -> Predictor:
     description = read_description(folder)
     with torch.random.fork_rng(devices=[]):  # loading leaves the user's random sequence alone
-        network = build(description.model, **description.config)
+        network = _described(folder, description, module)
+    owner = "the model that it describes" if module is None else "this module"
     weights, _ = read_tensors(folder / WEIGHTS)
-    try:
-        network.load_state_dict(weights)
-    except RuntimeError:
+    restore(network, weights, f"the weights in {folder} do not fit {owner}")
+    return predictor_of(name, network, description.grid, device)
+
+
+def _described(folder: Path, description: Description, module: ModuleSource | None) -> Network:
+    if description.model != OWN:
+        if module is not None:
+            raise ValueError(f"{folder} holds weights of {description.model}; name it without code")
+        return build(description.model, **description.config)
+    config = OwnConfig(**description.config)
+    if module is None:
         raise ValueError(
-            f"the weights in {folder} do not fit the model that it describes"
-        ) from None
-    return predictor_of(str(name), network, description.grid, device)
+            f"{folder} holds weights of your own module {config.module!r}, so name its code too: "
+            f"package.module:name@{folder}, or load(folder, module=...)"
+        )
+    return OwnNetwork(config, private_copy(module))
 
 
 def predictor_of(
@@ -108,9 +161,8 @@ def fitting(windows: Windows, device: str | torch.device | None = None) -> list[
 
 def catalogue() -> Iterator[tuple[str, str, int, str]]:
     """Yield each name with its state, its number of parameters and a line about it."""
-    for name, (construct, _) in NETWORKS.items():
-        with torch.device("meta"):
-            parameters = sum(weight.numel() for weight in build(name).parameters())
+    for name, (construct, _) in ALL_NETWORKS.items():
+        parameters = sum(weight.numel() for weight in sketch(name).parameters())
         yield (
             name,
             "pretrained" if name in SHIPPED else "untrained",
