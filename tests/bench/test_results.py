@@ -22,7 +22,7 @@ def test_speed_ups_are_for_each_user():
 
 def test_the_full_sweep_varies_users_and_size_in_turn():
     loads = {(case.users, case.size) for case in Plan(**FULL).cases()}
-    assert loads == {(1, (32, 48)), (32, (32, 48)), (1024, (32, 48)), (1, (64, 3276))}
+    assert loads == {(1, (32, 48)), (1024, (32, 48)), (1, (64, 3276))}
 
 
 def test_a_folder_name_stays_text_and_no_number_is_cut(tmp_path):

@@ -19,7 +19,7 @@ PAPER = "cpmamba"  # the network that the baseline computes
 PAPER_SIZE = (32, 48)
 FULL: dict[str, Any] = {
     "interfaces": get_args(Interface),
-    "users": (1, 32, 1024),
+    "users": (1, 1024),
     "sizes": (PAPER_SIZE, (64, 3276)),
 }
 

@@ -31,7 +31,7 @@ def bench(
         ),
     ] = None,
     full: Annotated[
-        bool, Option("--full", help="Every interface, 1 to 1,024 users, and 64x3276 too.")
+        bool, Option("--full", help="Every interface, 1 and 1,024 users, and 64x3276 too.")
     ] = False,
     threads: Annotated[int, Option(help="CPU threads. The baseline always has one.")] = 1,
     device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
