@@ -7,12 +7,18 @@ import pytest
 import torch
 
 import cpmamba
+from cpmamba.nn.precision import has_native_bf16
 from cpmamba.training import loop, run_folder
 from cpmamba.zoo import ALL_NETWORKS, sketch
 from cpmamba.zoo.checkpoint import read_tensors
 
 # The spectral models, which are tied to no task, have tests of their own.
 NAMES = [name for name, (kind, _) in ALL_NETWORKS.items() if kind.per_antenna]
+ABLATIONS = {
+    "no-se-resnet": {"se_resnet": "false"},
+    "no-patching": {"patching": "false"},
+    "attention": {"backbone": "attention"},
+}
 # A network takes those of these that its configuration has.
 TINY = {
     "inference_precision": "fp32",
@@ -49,9 +55,13 @@ HISTORY = UNSEEN[:, :6, :, :3]
 
 @pytest.fixture(scope="module")
 def tiny(tiny_gpt2):
-    def config(name):
+    """Return the name to build, and its tiny configuration."""
+
+    def config(case):
+        name = "cpmamba" if case in ABLATIONS else case
         fields = type(ALL_NETWORKS[name][1]).model_fields
-        return {key: value for key, value in (TINY | {"gpt2": tiny_gpt2}).items() if key in fields}
+        sizes = {key: value for key, value in (TINY | {"gpt2": tiny_gpt2}).items() if key in fields}
+        return name, sizes | ABLATIONS.get(case, {})
 
     return config
 
@@ -62,18 +72,18 @@ def trained(tiny, tmp_path_factory):
 
     @cache
     def train(name, fdd):
-        folder = tmp_path_factory.mktemp(name)
+        folder, (model, config) = tmp_path_factory.mktemp(name), tiny(name)
         plan = FDD | {"recipe": "paper"} if fdd else TDD
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(loop, "_FAST_VALIDATIONS", 1)
             patch.setattr(run_folder, "write_log", lambda *_: None)
             options = {"steps": 40, "batch_size": 16, "learning_rate": 0.015} | plan
-            return cpmamba.train(name, channel(40, 0), folder, config=tiny(name), **options), folder
+            return cpmamba.train(model, channel(40, 0), folder, config=config, **options), folder
 
     return train
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, *ABLATIONS])
 class TestEveryNetwork:
     def test_it_learns_in_tdd(self, trained, nmse, name):
         predictor, _ = trained(name, fdd=False)
@@ -103,10 +113,17 @@ class TestEveryNetwork:
         predictor, _ = trained(name, fdd=False)
         assert nmse(predictor.predict(HISTORY * scale) / scale, predictor.predict(HISTORY)) < 1e-8
 
+    def test_bf16_changes_little(self, trained, nmse, name):
+        predictor, _ = trained(name, fdd=False)
+        with torch.autocast("cpu", torch.bfloat16, enabled=has_native_bf16("cpu")):
+            reduced = predictor.predict(HISTORY)
+        assert nmse(reduced, predictor.predict(HISTORY)) < 1e-3
+
     @pytest.mark.parametrize(("frames", "horizon", "subcarriers"), [(1, 1, 1), (19, 23, 5)])
     def test_any_task_reaches_every_weight(self, tiny, name, frames, horizon, subcarriers):
         sizes = {"frames": frames, "horizon": horizon, "subcarriers": subcarriers}
-        network = cpmamba.build(name, **tiny(name) | sizes)
+        model, config = tiny(name)
+        network = cpmamba.build(model, **config | sizes)
         future = network(torch.randn(2, frames, 1, subcarriers, 2))
         assert future.shape == (2, horizon, 1, subcarriers, 2)
         future.square().sum().backward()

@@ -6,10 +6,12 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from cpmamba.models.per_antenna import PerAntennaConfig, PerAntennaNetwork
+from cpmamba.nn.attention import AddPositions, attention_layer
 from cpmamba.nn.mamba import ResidualMamba
 from cpmamba.nn.patching import Patching
 from cpmamba.nn.precision import without_autocast
 from cpmamba.nn.se_resnet import SEResNet
+from cpmamba.nn.views import from_picture, to_picture
 
 
 class CPMambaConfig(PerAntennaConfig):
@@ -25,6 +27,11 @@ class CPMambaConfig(PerAntennaConfig):
     expand: PositiveInt = 2
     dropout: float = Field(default=0.1, ge=0, lt=1)
     inference_precision: Literal["fp32", "bf16"] = "bf16"
+    # The ablations of Table IV.
+    se_resnet: bool = True
+    patching: bool = True
+    backbone: Literal["mamba", "attention"] = "mamba"  # either has `mamba_layers` layers
+    heads: PositiveInt = 8  # of attention
 
 
 SMALL = CPMambaConfig(
@@ -46,28 +53,32 @@ class CPMamba(PerAntennaNetwork):
     def __init__(self, config: CPMambaConfig) -> None:
         super().__init__(config)
         features = 2 * config.subcarriers
-        self.patching = Patching(config.patch)
-        self.se_resnet = SEResNet(config.conv_channels, config.res_blocks)
-        self.embedding = nn.Linear(features, config.width)
-        self.backbone = nn.Sequential(
-            *(
-                ResidualMamba(
-                    config.width, config.state, config.conv, config.expand, config.dropout
-                )
-                for _ in range(config.mamba_layers)
-            )
+        self.patching = Patching(config.patch) if config.patching else nn.Identity()
+        self.se_resnet = (
+            SEResNet(config.conv_channels, config.res_blocks) if config.se_resnet else nn.Identity()
         )
+        self.embedding = nn.Linear(features, config.width)
+        self.backbone = _backbone(config)
         self.feature_head = nn.Linear(config.width, features)
         self.time_head = nn.Linear(config.frames, config.horizon)
 
     def extrapolate(self, sequences: Tensor) -> Tensor:
         # Autocast reaches only the inside of residual blocks, which is nearly all of the work.
         with without_autocast(sequences.device):
-            # As a picture [batch, real or imaginary, time, subcarrier], this is channels-last.
-            picture = self.patching(sequences).unflatten(2, (-1, 2)).permute(0, 3, 1, 2)
-        features = self.se_resnet(picture).permute(0, 2, 3, 1).flatten(2)
+            picture = to_picture(self.patching(sequences))
+        features = from_picture(self.se_resnet(picture))
         with without_autocast(sequences.device):
             hidden = self.embedding(features)
         hidden = self.backbone(hidden)
         with without_autocast(sequences.device):
             return self.time_head(self.feature_head(hidden).mT).mT
+
+
+def _backbone(config: CPMambaConfig) -> nn.Sequential:
+    width, layers = config.width, range(config.mamba_layers)
+    if config.backbone == "mamba":
+        sizes = width, config.state, config.conv, config.expand, config.dropout
+        return nn.Sequential(*(ResidualMamba(*sizes) for _ in layers))
+    settings = nn.TransformerEncoderLayer, width, config.heads, 4 * width, config.dropout
+    blocks = (attention_layer(*settings, norm_first=True) for _ in layers)
+    return nn.Sequential(AddPositions(), *blocks)

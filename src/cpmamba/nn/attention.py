@@ -1,9 +1,11 @@
 """What the attention models share: positions, an embedding of frames, and checked layers."""
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TypeVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -51,6 +53,6 @@ def attention_layer(
     """Return a standard Transformer layer for [batch, length, width]."""
     if width % heads:
         raise ValueError(f"a width of {width} cannot be split into {heads} heads")
-    return kind(
-        width, heads, feed_forward, dropout, "gelu", batch_first=True, norm_first=norm_first
-    )
+    # Wrapping GELU turns off the fused layer, which under autocast rounds the residual stream.
+    gelu = partial(F.gelu)
+    return kind(width, heads, feed_forward, dropout, gelu, batch_first=True, norm_first=norm_first)

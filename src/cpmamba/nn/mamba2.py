@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from cpmamba.nn.causal_conv import CausalConv
 from cpmamba.nn.chunks import in_chunks
-from cpmamba.nn.mamba import INITIAL_STEPS
+from cpmamba.nn.mamba import initial_step_bias
 from cpmamba.nn.precision import without_autocast
 
 SEGMENT = 16  # positions mixed by one matrix product
@@ -31,8 +31,7 @@ class Mamba2(nn.Module):
         self.filtered_sizes = [channels, state, state]
         self.in_proj = nn.Linear(width, sum(self.branch_sizes), bias=False)
         self.conv1d = CausalConv(sum(self.filtered_sizes), conv)
-        steps = torch.empty(heads).uniform_(*map(math.log, INITIAL_STEPS)).exp()
-        self.dt_bias = nn.Parameter(steps.expm1().log())  # the inverse of softplus
+        self.dt_bias = nn.Parameter(initial_step_bias(heads))
         self.A_log = nn.Parameter(torch.arange(1.0, heads + 1).log())
         self.D = nn.Parameter(torch.ones(heads))
         self.norm = nn.RMSNorm(channels, eps=1e-5)
