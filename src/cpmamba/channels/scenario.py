@@ -1,6 +1,7 @@
 """What to simulate: the fields of a scenario, the presets, and TOML files."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -111,12 +112,35 @@ def _ports(polarization: Polarization) -> int:
     return 1 if polarization in ("V", "H") else 2
 
 
+# After RAN1's work on CSI prediction: 32 ports every 5 ms, and users of two antennas.
+_3GPP = Scenario(
+    los="random",
+    carrier_hz=2e9,
+    subcarrier_offset=0,
+    interval_s=5e-3,
+    columns=8,
+    rows=2,
+    polarization="cross",
+    height_m=25.0,
+    user_polarization="VH",
+    user_pattern="omni",
+    min_speed_kmh=6.0,
+    max_speed_kmh=60.0,
+)
+_OBSERVATIONS = {"3gpp-5": 5, "3gpp-10": 10}  # frames of history, before the 4 to predict
+
 PRESETS = {
     "paper": Scenario(),
     "paper-omni": Scenario(user_pattern="omni"),
     "umi-nlos": Scenario(model="umi"),
     "umi-los": Scenario(model="umi", los=True),
+    **{name: _3GPP.replace(frames=frames + 4) for name, frames in _OBSERVATIONS.items()},
 }
+
+
+def default_frames(origin: Mapping[str, Any]) -> int:
+    """Return the frames of history that go with a data set's preset: the paper's 16 for most."""
+    return _OBSERVATIONS.get(str(origin.get("preset")), 16)
 
 
 def resolve(preset: str | Path, overrides: dict[str, Any]) -> tuple[str, Scenario]:
