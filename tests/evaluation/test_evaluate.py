@@ -107,7 +107,7 @@ def test_noise_depends_only_on_seed_and_window(monkeypatch):
     evaluate([first, second], turning())
     evaluate(reseeded, turning(), seed=1)
     monkeypatch.setattr(run, "BATCH_VALUES", 1)
-    evaluate(batched, turning()[:4])
+    evaluate(batched, turning()[:4], link=False)
     np.testing.assert_array_equal(second.seen, first.seen)
     np.testing.assert_allclose(batched.seen, first.seen[:4], atol=1e-6)
     assert len(batched.batches) == 4 and not np.allclose(reseeded.seen, first.seen)

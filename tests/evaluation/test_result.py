@@ -69,7 +69,11 @@ def test_saving_spares_other_files(result, tmp_path):
         result.save(tmp_path)
     result.save(tmp_path, overwrite=True)
     names = {path.name for path in tmp_path.iterdir()}
-    assert names == {"notes.txt", "results.json", "nmse.png", "nmse.pdf"}
+    assert names > {"notes.txt", "results.json", "report.html", "nmse.png", "nmse.pdf"}
+    assert names > {"scores.csv", "differences.tex", "nmse-by-speed.csv", "training.csv"}
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    for stated in ("clean protocol", "seed of noise", f"numpy {np.__version__}", "none needed"):
+        assert stated in page
 
 
 @pytest.mark.filterwarnings("error")
@@ -95,3 +99,26 @@ def test_one_perfect_sample_without_speed_is_reported(tmp_path):
 def test_a_score_that_was_not_measured_is_refused(result, name, where, cause):
     with pytest.raises(ValueError, match=cause):
         result.nmse(name, **where)
+
+
+def test_a_paired_interval_sees_what_separate_intervals_cannot():
+    values = np.random.default_rng(0).normal(size=(400, 2, 2, 4)).view(complex)
+    gains = {"a": 0.9, "b": 0.91}
+    predictors = {name: lambda past, gain=gain: gain * past for name, gain in gains.items()}
+    result = evaluate(predictors, values, snr_db=math.inf, frames=1, horizon=1)
+    power = np.sum(abs(values[:, 1]) ** 2, (1, 2))
+    a, b = (np.sum(abs(g * values[:, 0] - values[:, 1]) ** 2, (1, 2)) for g in gains.values())
+    gaps = (a - b) / power
+    value, low, high = result.difference("a", "b", "nmse")
+    assert value == pytest.approx(gaps.mean(), rel=1e-4) and high < 0
+    assert high - low == pytest.approx(2 * 1.96 * gaps.std() / 20, rel=0.12)
+    assert result.estimate("a", "nmse").high > result.estimate("b", "nmse").low
+    assert result.difference("a", "a") == (0, 0, 0)
+    alone = evaluate({"b": predictors["b"]}, values, snr_db=math.inf, frames=1, horizon=1)
+    np.testing.assert_array_equal(alone.draws("b", "mae"), result.draws("b", "mae"))
+
+
+def test_the_training_of_a_checkpoint_is_stated(users):
+    result = evaluate({"net": "cpmamba-small", "mine": lambda past: past[:, -4:]}, users(10)[:1])
+    assert "steps of the fast recipe" in result.setup.training["net"]
+    assert result.setup.training["mine"] == "not recorded"

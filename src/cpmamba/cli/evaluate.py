@@ -1,7 +1,7 @@
 """`cpmamba evaluate`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -18,14 +18,29 @@ def evaluate(
         list[str] | None, Option(help="In dB, such as 0,10,inf. inf adds no noise. [default: 18]")
     ] = None,
     protocol: Annotated[str, Option(help="clean, or paper (noisy targets).")] = "clean",
-    frames: options.Frames = 16,
+    frames: options.PresetFrames = None,
     horizon: options.Horizon = 4,
     subcarriers: options.Subcarriers = None,
     subcarrier_offset: options.Offset = 0,
     by: Annotated[
         list[str] | None, Option(help="Also print NMSE by speed, snr or step; repeat it.")
     ] = None,
-    out: Annotated[Path | None, Option(help="A folder for JSON and plots.")] = None,
+    link: Annotated[bool, Option(help="Also score SGCS and spectral efficiency.")] = True,
+    subband: Annotated[
+        int | None, Option(help="Subcarriers in a sub-band of SGCS. [default: 4]")
+    ] = None,
+    layers: Annotated[
+        int | None, Option(help="Of SGCS. [default: one per user antenna, up to 4]")
+    ] = None,
+    users: Annotated[
+        int | None, Option(help="Served at once by zero-forcing. [default: 4]")
+    ] = None,
+    link_snr: Annotated[
+        float | None, Option(help="In dB, of the data link before beamforming. [default: 10]")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="A folder for report.html, its figures and tables, and JSON.")
+    ] = None,
     seed: options.Seed = 0,
     device: options.Device = None,
     overwrite: options.Overwrite = False,
@@ -35,6 +50,8 @@ def evaluate(
 
     import cpmamba
     from cpmamba import io, zoo
+    from cpmamba.channels.scenario import default_frames
+    from cpmamba.evaluation import Link
     from cpmamba.settings import unknown_name
     from cpmamba.windows import Task, Windows
 
@@ -43,11 +60,18 @@ def evaluate(
     for breakdown in by or []:
         if breakdown not in (known := ("speed", "snr", "step")):
             raise unknown_name("breakdown", breakdown, known)
+    given: dict[str, Any] = {
+        "subband": subband,
+        "layers": layers,
+        "users": users,
+        "snr_db": link_snr,
+    }
+    link_settings = Link(**{key: value for key, value in given.items() if value is not None})
     csi = io.read(data / "test.h5" if (data / "test.h5").is_file() else data)
     if "speed" in (by or []) and csi.speed_kmh is None:
         raise ValueError(f"--by speed needs each sample's speed_kmh, which {data} does not hold")
     task = Task(
-        frames=frames,
+        frames=default_frames(csi.origin) if frames is None else frames,
         horizon=horizon,
         subcarriers=options.subcarrier_range(subcarriers),
         subcarrier_offset=subcarrier_offset,
@@ -60,10 +84,12 @@ def evaluate(
         csi,
         snr_db=options.numbers("--snr", snr or ["18"]),
         protocol=protocol,
+        link=link_settings if link else False,
         seed=seed,
         progress=True,
         **dict(task),
     )
     if out is not None:
         result.save(out, overwrite)
-    Console().print(result.table(), *map(result.table, by or []))
+    further = [*(by or []), *(["link"] if link else [])]
+    Console().print(result.table(), *map(result.table, further))

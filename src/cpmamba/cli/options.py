@@ -11,6 +11,9 @@ At = Annotated[list[str] | None, Option(help="Or any instants, in frames ahead, 
 Data = Annotated[Path, Argument(help="A .h5, .npy or .npz file of CSI.")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda. [default: a GPU if there is one]")]
 Frames = Annotated[int, Option(help="Frames of history.")]
+PresetFrames = Annotated[
+    int | None, Option(help="Frames of history. [default: 16, or a 3gpp preset's 5 or 10]")
+]
 Horizon = Annotated[int, Option(help="Frames to forecast.")]
 OwnHorizon = Annotated[int | None, Option(help="Frames to forecast. [default: 4]")]
 Offset = Annotated[

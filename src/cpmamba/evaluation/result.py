@@ -6,14 +6,28 @@ import os
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 from rich.table import Table
 
 from cpmamba.csi import Grid
-from cpmamba.evaluation import plots, tables
+from cpmamba.evaluation import tables
+from cpmamba.evaluation.document import report_of
+from cpmamba.evaluation.link import Link
 from cpmamba.evaluation.protocols import PROTOCOLS
-from cpmamba.evaluation.scores import Bootstrap, Score, Terms
+from cpmamba.evaluation.scores import (
+    ERROR_HEADINGS,
+    Bootstrap,
+    Estimate,
+    Score,
+    Terms,
+    error_draws,
+    mean_draws,
+    mean_terms,
+)
 from cpmamba.evaluation.speeds import SpeedGroups
 from cpmamba.io import atomic_output
+from cpmamba.report import write_report
+from cpmamba.report.terminal import as_text, to_rich
 from cpmamba.settings import unknown_name
 from cpmamba.windows import Task
 
@@ -31,6 +45,9 @@ class Setup:
     shape: tuple[int, ...]
     grid: Grid
     origin: dict[str, Any]
+    link: Link | None
+    training: dict[str, str]  # a line for each predictor
+    versions: dict[str, str]
 
     def describe(self, snr_db: float | None = None) -> str:
         """Return one line for a title, at one SNR or at all that were run."""
@@ -51,11 +68,22 @@ class Result:
     """Scores of each predictor, overall and by speed, SNR and step ahead."""
 
     def __init__(
-        self, setup: Setup, speeds: SpeedGroups, terms: dict[str, list[Terms]], bootstrap: Bootstrap
+        self,
+        setup: Setup,
+        speeds: SpeedGroups,
+        terms: dict[str, list[Terms]],
+        bootstrap: Bootstrap,
+        link_values: dict[str, np.ndarray],  # [snr, metric, window, step]
     ) -> None:
         self.setup, self.speeds, self.names = setup, speeds, list(terms)
+        self.link_names = list(link_values)  # the predictors, then perfect and stale CSI
+        self.metrics = ERROR_HEADINGS | (setup.link.headings if setup.link else {})  # to headings
         self._bootstrap = bootstrap
         self._totals = {name: list(map(bootstrap.totals, by_snr)) for name, by_snr in terms.items()}
+        self._link_totals = {
+            name: [bootstrap.totals(mean_terms(values)) for values in by_snr]
+            for name, by_snr in link_values.items()
+        }
 
     def score(
         self,
@@ -65,23 +93,41 @@ class Result:
         speed_kmh: float | None = None,
         step: int | None = None,
     ) -> Score:
-        """Return all metrics, averaged over whichever of SNR, speed and step is left out."""
-        if name not in self.names:
-            raise unknown_name("predictor", name, self.names)
-        totals, groups, steps = self._totals[name], slice(None), slice(None)
-        if snr_db is not None:
-            if snr_db not in self.setup.snrs_db:
-                raise ValueError(f"snr_db must be one of {self.setup.snrs_db}, not {snr_db!r}")
-            totals = [totals[self.setup.snrs_db.index(snr_db)]]
-        if speed_kmh is not None:
-            group = self.speeds.find(speed_kmh)
-            groups = slice(group, group + 1)
-        if step is not None:
-            if step not in range(1, self.setup.task.horizon + 1):
-                raise ValueError(f"step must be from 1 to {self.setup.task.horizon}, not {step!r}")
-            steps = slice(int(step) - 1, int(step))
-        average_speeds = PROTOCOLS[self.setup.protocol].averages_speeds
-        return self._bootstrap.score(totals, groups, steps, average_speeds)
+        """Return all errors, averaged over whichever of SNR, speed and step is left out."""
+        draws = error_draws(self._sums(self._totals, name, snr_db, speed_kmh, step))
+        nmse, rmse, mae = (Estimate.of(draws[metric]) for metric in ("nmse", "rmse", "mae"))
+        with np.errstate(divide="ignore"):
+            nmse_db = Estimate(*(10 * np.log10(nmse)).tolist())
+        windows, tracks = self._bootstrap.count(self._groups(speed_kmh))
+        return Score(
+            *(nmse.value, nmse[1:], nmse_db.value, nmse_db[1:]),
+            *(rmse.value, rmse[1:], mae.value, mae[1:]),
+            expected_nmse=float(draws["expected_nmse"][0]),
+            windows=windows,
+            tracks=tracks,
+        )
+
+    def draws(self, name: str, metric: str, **where: Any) -> np.ndarray:
+        """Return one of `metrics` on the data, in draw 0, and on each resample of its tracks.
+
+        Results of the same data and seed share their resamples, so their draws are paired too.
+        """
+        if metric not in self.metrics:
+            raise unknown_name("metric", metric, self.metrics)
+        if metric in ERROR_HEADINGS:
+            return error_draws(self._sums(self._totals, name, **where))[metric]
+        draws = mean_draws(self._sums(self._link_totals, name, **where))
+        return draws[list(self.metrics).index(metric) - len(ERROR_HEADINGS)]
+
+    def estimate(self, name: str, metric: str, **where: Any) -> Estimate:
+        """Return one of `metrics` with its interval. It takes `score`'s arguments."""
+        return Estimate.of(self.draws(name, metric, **where))
+
+    def difference(self, name: str, other: str, metric: str = "nmse_db", **where: Any) -> Estimate:
+        """Return `name`'s metric minus `other`'s, with an interval from the same resamples."""
+        first, second = (self.draws(each, metric, **where) for each in (name, other))
+        with np.errstate(invalid="ignore"):  # two perfect forecasts, in dB
+            return Estimate.of(first - second)
 
     def nmse(self, name: str, **where: Any) -> float:
         """Return linear NMSE. Like `nmse_db`, `rmse` and `mae`, it takes `score`'s arguments."""
@@ -96,8 +142,14 @@ class Result:
     def mae(self, name: str, **where: Any) -> float:
         return self.score(name, **where).mae
 
-    def breakdown(self, name: str, by: str, snr_db: float | None = None) -> dict[float, Score]:
-        """Return the scores at each "speed" (a bin's centre), "snr" or "step"."""
+    @property
+    def varied(self) -> list[str]:
+        """Those of "speed" and "snr" that have several values, and "step"."""
+        counts = {"speed": len(self.speeds), "snr": len(self.setup.snrs_db)}
+        return [*(by for by, count in counts.items() if count > 1), "step"]
+
+    def selections(self, by: str, snr_db: float | None = None) -> dict[float, dict[str, Any]]:
+        """Return `score`'s arguments for each "speed" (a bin's centre), "snr" or "step"."""
         axes: dict[str, tuple[str, Any]] = {
             "speed": ("speed_kmh", self.speeds.centres_kmh),
             "snr": ("snr_db", sorted(self.setup.snrs_db)),
@@ -106,17 +158,25 @@ class Result:
         if by not in axes:
             raise unknown_name("breakdown", by, axes)
         keyword, points = axes[by]
-        return {point: self.score(name, **{"snr_db": snr_db, keyword: point}) for point in points}
+        return {point: {"snr_db": snr_db, keyword: point} for point in points}
+
+    def breakdown(self, name: str, by: str, snr_db: float | None = None) -> dict[float, Score]:
+        """Return the scores at each "speed", "snr" or "step"."""
+        selections = self.selections(by, snr_db).items()
+        return {point: self.score(name, **where) for point, where in selections}
 
     def table(self, by: str | None = None) -> Table:
-        """Return a Rich table of all metrics, or of NMSE by "speed", "snr" or "step"."""
-        return tables.summary(self) if by is None else tables.breakdown(self, by)
+        """Return a Rich table of all errors, of NMSE by "speed", "snr" or "step", or of "link"."""
+        if by is None:
+            return tables.summary(self)
+        return to_rich(tables.link(self) if by == "link" else tables.breakdown(self, by))
 
     def __rich__(self) -> Table:
         return self.table()
 
     def __repr__(self) -> str:
-        return tables.as_text(self.table())
+        link = f"\n\n{as_text(self.table('link'))}" if self.setup.link else ""
+        return as_text(self.table()) + link
 
     def to_json(self) -> str:
         """Return strict JSON, in which null stands for any number that is not finite."""
@@ -128,8 +188,11 @@ class Result:
             "seed": setup.seed,
             **setup.task.model_dump(),
             "data": {"shape": setup.shape, "grid": setup.grid.model_dump(), "origin": setup.origin},
+            "versions": setup.versions,
+            "link": setup.link and self._link_section(setup.link),
             "predictors": {
                 name: {
+                    "training": setup.training[name],
                     **self._section(name, None),
                     "by_snr": [
                         {"snr_db": snr, **self._section(name, snr)} for snr in setup.snrs_db
@@ -141,13 +204,50 @@ class Result:
         return json.dumps(_finite(document), indent=1, allow_nan=False)
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write `results.json`, `nmse.png` and `nmse.pdf`. Other files in the folder stay."""
+        """Write `results.json` and `report.html` with its figures and tables. Other files stay."""
         with atomic_output(folder, overwrite) as draft:
-            draft.mkdir()
+            write_report(report_of(self), draft)
             (draft / "results.json").write_text(self.to_json() + "\n", encoding="utf-8")
-            figure = plots.overview(self)
-            figure.savefig(draft / "nmse.png", dpi=150)
-            figure.savefig(draft / "nmse.pdf")
+
+    def _sums(
+        self,
+        totals: dict[str, list[np.ndarray]],
+        name: str,
+        snr_db: float | None = None,
+        speed_kmh: float | None = None,
+        step: int | None = None,
+    ) -> np.ndarray:
+        """Return the chosen totals as [term, draw, snr, group], to average over the last two."""
+        if name not in totals:
+            raise unknown_name("predictor", name, totals)
+        by_snr, groups, steps = totals[name], self._groups(speed_kmh), slice(None)
+        if snr_db is not None:
+            if snr_db not in self.setup.snrs_db:
+                raise ValueError(f"snr_db must be one of {self.setup.snrs_db}, not {snr_db!r}")
+            by_snr = [by_snr[self.setup.snrs_db.index(snr_db)]]
+        if step is not None:
+            if step not in range(1, self.setup.task.horizon + 1):
+                raise ValueError(f"step must be from 1 to {self.setup.task.horizon}, not {step!r}")
+            steps = slice(int(step) - 1, int(step))
+        sums = np.stack([part[:, :, groups, steps].sum(3) for part in by_snr], 2)
+        if self._bootstrap.count(groups)[1] < 2:
+            sums[:, 1:] = 0  # one track says nothing of the spread, so no resample counts
+        average_speeds = PROTOCOLS[self.setup.protocol].averages_speeds
+        return sums if average_speeds else sums.sum(3, keepdims=True)
+
+    def _groups(self, speed_kmh: float | None) -> slice:
+        if speed_kmh is None:
+            return slice(None)
+        group = self.speeds.find(speed_kmh)
+        return slice(group, group + 1)
+
+    def _link_section(self, link: Link) -> dict[str, Any]:
+        def at(name: str, snr_db: float) -> dict[str, Any]:
+            estimates = {key: self.estimate(name, key, snr_db=snr_db) for key in link.headings}
+            return {"snr_db": snr_db, **{key: value._asdict() for key, value in estimates.items()}}
+
+        scores = {name: [at(name, snr) for snr in self.setup.snrs_db] for name in self.link_names}
+        return {**link.model_dump(), "scores": scores}
 
     def _section(self, name: str, snr_db: float | None) -> dict[str, Any]:
         by_speed = self.breakdown(name, "speed", snr_db).items()

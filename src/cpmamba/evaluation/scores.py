@@ -1,5 +1,6 @@
 """Pool per-window errors into scores, with intervals from resampling whole tracks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,6 +8,12 @@ import numpy as np
 
 RESAMPLES = 1000
 WINDOWS_AT_ONCE = 4096
+TAIL = 0.025  # of the resamples lie beyond each end of an interval
+INTERVALS = (
+    f"Brackets and bands are 95% intervals from {RESAMPLES:,} resamples of whole tracks, "
+    "the same for every predictor."
+)
+ERROR_HEADINGS = {"nmse": "NMSE", "nmse_db": "NMSE (dB)", "rmse": "RMSE", "mae": "MAE"}
 
 Interval = tuple[float, float]
 
@@ -20,6 +27,21 @@ class Terms(NamedTuple):
     absolute: np.ndarray  # over `frames`: MAE
     expected: np.ndarray  # over `frames`: expected NMSE
     frames: np.ndarray
+
+
+class Estimate(NamedTuple):
+    """A value with its 95% interval, which is NaN with fewer than two tracks."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, draws: np.ndarray, tail: float = TAIL) -> "Estimate":
+        """Summarise a statistic of the data itself, in draw 0, and of its resamples."""
+        resampled = draws[1:][np.isfinite(draws[1:])]
+        ends = np.quantile(resampled, [tail, 1 - tail]) if len(resampled) else [np.nan, np.nan]
+        return cls(float(draws[0]), *map(float, ends))
 
 
 @dataclass(frozen=True)
@@ -50,8 +72,8 @@ class Bootstrap:
         for copies in self._copies[1:]:
             copies[:] = np.bincount(random.integers(tracks, size=tracks), minlength=tracks)
 
-    def totals(self, terms: Terms) -> np.ndarray:
-        """Sum the terms over windows, as [term, draw, speed group, step]."""
+    def totals(self, terms: Sequence[np.ndarray]) -> np.ndarray:
+        """Sum terms [window, step] over windows, as [term, draw, speed group, step]."""
         stacked = np.stack(terms, 1)
         totals = np.zeros((len(self._copies), self._group.max() + 1, *stacked.shape[1:]))
         for group in range(totals.shape[1]):
@@ -61,35 +83,38 @@ class Bootstrap:
                 totals[:, group] += np.tensordot(copies, stacked[part], 1)
         return np.moveaxis(totals, 2, 0)
 
-    def score(
-        self, totals: list[np.ndarray], groups: slice, steps: slice, average_speeds: bool
-    ) -> Score:
-        """Score some speed groups and steps, and average over the `totals` of several SNRs."""
-        sums = np.stack([part[:, :, groups, steps].sum(3) for part in totals], 2)
-        terms = Terms(*(sums if average_speeds else sums.sum(3, keepdims=True)))
-        inside = np.isin(self._group, range(totals[0].shape[2])[groups])
-        tracks = len(np.unique(self._track[inside]))
-        drawn = terms.frames > 0  # [draw, snr, group]: a resample may miss a group
+    def count(self, groups: slice) -> tuple[int, int]:
+        """Return the number of windows and of tracks in some speed groups."""
+        inside = np.isin(self._group, range(self._group.max() + 1)[groups])
+        return int(inside.sum()), len(np.unique(self._track[inside]))
 
-        def summarise(values: np.ndarray) -> tuple[float, Interval]:
-            means = np.where(drawn, values, 0).sum((1, 2)) / drawn.sum((1, 2))
-            resampled = means[1:][np.isfinite(means[1:])]
-            if tracks < 2 or not len(resampled):
-                return float(means[0]), (np.nan, np.nan)
-            low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
-            return float(means[0]), (low, high)
 
-        with np.errstate(divide="ignore", invalid="ignore"):
-            nmse, interval = summarise(terms.error / terms.power)
-            nmse_db, low_db, high_db = (10 * np.log10([nmse, *interval])).tolist()
-            return Score(
-                nmse,
-                interval,
-                nmse_db,
-                (low_db, high_db),
-                *summarise(np.sqrt(terms.squared / terms.frames)),
-                *summarise(terms.absolute / terms.frames),
-                expected_nmse=summarise(terms.expected / terms.frames)[0],
-                windows=int(inside.sum()),
-                tracks=tracks,
-            )
+def error_draws(sums: np.ndarray) -> dict[str, np.ndarray]:
+    """Turn sums of `Terms` [term, draw, snr, group] into each metric's [draw]."""
+    terms = Terms(*sums)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = {
+            "nmse": terms.error / terms.power,
+            "rmse": np.sqrt(terms.squared / terms.frames),
+            "mae": terms.absolute / terms.frames,
+            "expected_nmse": terms.expected / terms.frames,
+        }
+        draws = {metric: _mean(values, terms.frames) for metric, values in ratios.items()}
+        return draws | {"nmse_db": 10 * np.log10(draws["nmse"])}
+
+
+def mean_terms(values: np.ndarray) -> list[np.ndarray]:
+    """Return the terms for means of `values` [metric, window, step] that leave out NaN."""
+    return [*np.nan_to_num(values), *np.isfinite(values)]
+
+
+def mean_draws(sums: np.ndarray) -> list[np.ndarray]:
+    """Turn sums of `mean_terms` [term, draw, snr, group] into each metric's [draw]."""
+    totals, counts = np.split(sums, 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return list(map(_mean, totals / counts, counts))
+
+
+def _mean(values: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Average [draw, snr, group] over SNRs and the groups that a draw did not miss."""
+    return np.where(count > 0, values, 0).sum((1, 2)) / (count > 0).sum((1, 2))

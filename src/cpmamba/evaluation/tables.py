@@ -1,13 +1,16 @@
-"""Terminal tables. Users' names go in as `Text`, so that they are never read as markup."""
+"""Tables of a result, for the terminal and the report."""
 
-import math
-from io import StringIO
+from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import rich.table
+
+from cpmamba.evaluation.link import STALE
+from cpmamba.evaluation.scores import ERROR_HEADINGS
+from cpmamba.report import Cell, Table
+from cpmamba.report.content import number_text
+from cpmamba.report.terminal import to_rich
 
 if TYPE_CHECKING:
     from cpmamba.evaluation.result import Result
@@ -15,59 +18,94 @@ if TYPE_CHECKING:
 HEADINGS = {"speed": "km/h", "snr": "SNR (dB)", "step": "step"}
 
 
-def summary(result: "Result") -> Table:
-    """One row for each predictor and SNR."""
+def summary(result: "Result") -> rich.table.Table:
+    """One row for each predictor and SNR, narrow enough for a terminal."""
     snrs_db = result.setup.snrs_db
     rows = []
     for snr_db in snrs_db:
         for name in result.names:
             score = result.score(name, snr_db=snr_db)
-            low, high = map(_number, score.nmse_interval)
+            low, high = map(number_text, score.nmse_interval)
             rows.append(
                 {
                     "predictor": name,
                     "SNR": f"{snr_db:g}" if len(snrs_db) > 1 else "",
-                    "NMSE": _number(score.nmse),
+                    "NMSE": number_text(score.nmse),
                     "95% interval": f"{low}-{high}" if low else "",
                     "dB": f"{score.nmse_db:.1f}",
-                    "RMSE": _number(score.rmse),
-                    "MAE": _number(score.mae),
-                    "expected": _number(score.expected_nmse),
+                    "RMSE": number_text(score.rmse),
+                    "MAE": number_text(score.mae),
+                    "expected": number_text(score.expected_nmse),
                 }
             )
     headings = [key for key in rows[0] if key == "predictor" or any(row[key] for row in rows)]
-    table = _table(result.setup.describe(), headings)
-    for index, row in enumerate(rows, 1):
-        last_of_snr = len(result.names) > 1 and index % len(result.names) == 0
-        table.add_row(*(Text(row[key]) for key in headings), end_section=last_of_snr)
-    table.caption = Text(f"windows: {score.windows:,}, tracks: {score.tracks:,}")
+    cells = [[row[key] for key in headings] for row in rows]
+    counts = f"windows: {score.windows:,}, tracks: {score.tracks:,}"
+    table = to_rich(Table("summary", result.setup.describe(), headings, cells, counts))
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for index, row in enumerate(table.rows, 1):
+        row.end_section = len(result.names) > 1 and index % len(result.names) == 0
     return table
 
 
 def breakdown(result: "Result", by: str) -> Table:
     """NMSE with one column for each predictor."""
-    columns = [result.breakdown(name, by) for name in result.names]
-    labels = result.speeds.labels if by == "speed" else [f"{point:g}" for point in columns[0]]
-    table = _table(f"NMSE by {'SNR' if by == 'snr' else by}", [HEADINGS[by], *result.names])
-    for label, point in zip(labels, columns[0], strict=True):
-        table.add_row(label, *(_number(column[point].nmse) for column in columns))
-    return table
+    selections = result.selections(by)
+    labels = result.speeds.labels if by == "speed" else [f"{point:g}" for point in selections]
+    rows: list[list[Cell]] = [
+        [label, *(result.estimate(name, "nmse", **where) for name in result.names)]
+        for label, where in zip(labels, selections.values(), strict=True)
+    ]
+    title = f"NMSE by {'SNR' if by == 'snr' else by}"
+    return Table(f"nmse-by-{by}", title, [HEADINGS[by], *result.names], rows)
 
 
-def as_text(table: Table) -> str:
-    text = StringIO()
-    Console(file=text, width=1000, force_terminal=False, force_jupyter=False).print(table)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+def errors(result: "Result") -> Table:
+    names = [(name,) for name in result.names]
+    return Table("scores", "Errors", *_by_snr(result, names, result.estimate, ERROR_HEADINGS))
 
 
-def _table(title: str, headings: list[str]) -> Table:
-    table = Table(title=Text(title), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.title_justify = table.caption_justify = "left"
-    table.collapse_padding = True
-    for index, heading in enumerate(headings):
-        table.add_column(Text(heading), justify="right" if index else "left", overflow="fold")
-    return table
+def error_differences(result: "Result") -> Table:
+    """Every pair of predictors, the one of lower overall NMSE first."""
+    pairs = list(combinations(sorted(result.names, key=result.nmse), 2))
+    return Table(
+        "differences",
+        "Paired differences in error",
+        *_by_snr(result, pairs, result.difference, ERROR_HEADINGS),
+        "A difference is clear where its interval leaves out zero. "
+        "Intervals are not widened for the number of pairs.",
+    )
 
 
-def _number(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:#.3g}".removesuffix(".")
+def link(result: "Result") -> Table:
+    if (settings := result.setup.link) is None:
+        raise ValueError("the link was not scored; evaluate with link=True")
+    names = [(name,) for name in result.link_names]
+    content = _by_snr(result, names, result.estimate, settings.headings)
+    return Table("link", "On the link", *content, settings.describe())
+
+
+def link_differences(result: "Result") -> Table:
+    """Each predictor against stale CSI, and then every pair of predictors."""
+    assert result.setup.link is not None
+    ranked = sorted(result.names, key=result.nmse)
+    pairs = [*((name, STALE) for name in ranked), *combinations(ranked, 2)]
+    content = _by_snr(result, pairs, result.difference, result.setup.link.headings)
+    return Table("link-differences", "Paired differences on the link", *content)
+
+
+def _by_snr(
+    result: "Result",
+    subjects: Sequence[tuple[str, ...]],
+    measure: Callable[..., Cell],
+    metrics: dict[str, str],
+) -> tuple[list[str], list[list[Cell]]]:
+    """Return headings, and a row for each SNR and subject, which is one name or a pair."""
+    width = max(map(len, subjects), default=2)
+    rows: list[list[Cell]] = [
+        [*names, f"{snr_db:g}", *(measure(*names, metric, snr_db=snr_db) for metric in metrics)]
+        for snr_db in result.setup.snrs_db
+        for names in subjects
+    ]
+    return [*("predictor", "minus")[:width], HEADINGS["snr"], *metrics.values()], rows
