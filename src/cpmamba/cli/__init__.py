@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from cpmamba.cli import bench, demo, evaluate, export, models, predict, simulate, train
+from cpmamba.cli import bench, demo, evaluate, export, models, predict, reproduce, simulate, train
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -21,6 +21,7 @@ for command in (
     predict.predict,
     export.export,
     bench.bench,
+    reproduce.reproduce,
     models.models,
 ):
     app.command()(command)

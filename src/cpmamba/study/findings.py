@@ -1,0 +1,104 @@
+"""Look up everything that a study's folder holds, as draws for intervals.
+
+Draw 0 is the measurement, and the others are its resamples. What is missing is all NaN.
+"""
+
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from cpmamba.evaluation.scores import RESAMPLES
+from cpmamba.study import convergence
+from cpmamba.study.folder import Job, Record
+from cpmamba.study.plan import SWEEPS, entrants
+from cpmamba.study.scales import Scale
+
+FITTED_LENGTHS = 3  # the longest histories, where fixed costs matter least
+
+
+def _missing() -> np.ndarray:
+    return np.full(1 + RESAMPLES, np.nan)
+
+
+class Findings:
+    def __init__(self, scale: Scale, seed: int, records: dict[Job, Record]) -> None:
+        self.scale, self.seed = scale, seed
+        self._order = list(dict.fromkeys([*entrants(scale), *sorted(job.model for job in records)]))
+        jobs = sorted(records, key=lambda job: (self.rank(job.model), job.task, job.seed or 0))
+        self.failures = {job: cause for job in jobs if (cause := records[job].failure)}
+        self._done = {job: records[job] for job in jobs if job not in self.failures}
+        self.shortfalls = {
+            job: convergence.shortfall(
+                run.arrays["step"], run.arrays["validation_db"], scale.recipe
+            )
+            for job, run in self.records("train").items()
+        }
+
+    def rank(self, model: str) -> int:
+        return self._order.index(model)
+
+    def records(
+        self, kind: str, task: str | None = None, model: str | None = None
+    ) -> dict[Job, Record]:
+        return {
+            job: record
+            for job, record in self._done.items()
+            if job.kind == kind and task in (None, job.task) and model in (None, job.model)
+        }
+
+    def models(self, kind: str, task: str | None = None, but: Iterable[str] = ()) -> list[str]:
+        found = dict.fromkeys(job.model for job in self.records(kind, task))
+        return [model for model in found if model not in set(but)]
+
+    def is_under_trained(self, model: str, sweep: str) -> bool:
+        runs = self.records("train", SWEEPS[sweep].duplex, model)
+        return any(self.shortfalls[job] for job in runs)
+
+    def label(self, model: str, sweep: str) -> str:
+        return f"{model} †" if self.is_under_trained(model, sweep) else model
+
+    def points(self, sweep: str) -> list[float]:
+        scale = self.scale
+        return sorted(set(scale.snrs_db if SWEEPS[sweep].by == "snr" else scale.speeds_kmh))
+
+    def error(
+        self, model: str, sweep: str, metric: str = "nmse", point: float | None = None
+    ) -> np.ndarray:
+        """Return a metric at one speed or SNR, or its mean over all, averaged over the seeds."""
+        scores = list(self.records("score", sweep, model).values())
+        if not scores or point not in (rows := [None, *scores[0].notes["points"]]):
+            return _missing()
+        by_seed = np.stack([score.arrays[metric][rows.index(point)] for score in scores])
+        picks = self._resamples(model, len(by_seed))
+        return np.take_along_axis(by_seed, picks.T, 0).mean(0)
+
+    def error_db(
+        self, model: str, sweep: str, metric: str = "nmse", point: float | None = None
+    ) -> np.ndarray:
+        return (10 if metric == "nmse" else 20) * np.log10(self.error(model, sweep, metric, point))
+
+    def timing(self, model: str) -> Record | None:
+        return self._done.get(Job("time", model))
+
+    def parameters(self, model: str) -> np.ndarray:
+        timing = self.timing(model)
+        return np.full_like(_missing(), timing.notes["parameters"]) if timing else _missing()
+
+    def latency_ms(self, model: str, frames: int) -> np.ndarray:
+        """Return the median time of one user's forecast."""
+        if not (timing := self.timing(model)) or frames not in timing.notes["frames"]:
+            return _missing()
+        seconds = timing.arrays["seconds"][timing.notes["frames"].index(frames)]
+        return 1e3 * np.median(seconds[self._resamples(model, len(seconds))], 1)
+
+    def growth(self, model: str) -> np.ndarray:
+        """Return the power of the history's length that time grows with; 1 is linear."""
+        lengths = sorted(self.scale.timed_frames)[-FITTED_LENGTHS:]
+        times = np.log([self.latency_ms(model, frames) for frames in lengths])
+        return np.polyfit(np.log(lengths), times, 1)[0] if np.isfinite(times).all() else _missing()
+
+    def _resamples(self, model: str, count: int) -> np.ndarray:
+        """Return indices [draw, count] into a model's own seeds or timing rounds."""
+        random = np.random.default_rng([self.seed, zlib.crc32(ascii(model).encode())])
+        return np.vstack([np.arange(count), random.integers(count, size=(RESAMPLES, count))])
