@@ -1,6 +1,5 @@
 """Run a whole benchmark."""
 
-import platform
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,10 +16,9 @@ from cpmamba.bench.plan import BASELINE, FULL, PAPER, Case, Plan
 from cpmamba.bench.results import Benchmark, Skip, Timing
 from cpmamba.bench.simulation import compare_simulation
 from cpmamba.bench.sweep import Sweep
-from cpmamba.bench.timing import torch_threads
+from cpmamba.bench.timing import describe_machine, torch_threads
 from cpmamba.bench.training import compare_training
 from cpmamba.channels.simulation import simulate
-from cpmamba.nn.precision import has_native_bf16
 from cpmamba.predictor import Predictor
 from cpmamba.progress import progress_bar
 
@@ -55,7 +53,7 @@ def bench(*, full: bool = False, progress: bool = False, **settings: Any) -> Ben
             comparisons.append(compare_simulation())
         return Benchmark(
             plan=plan,
-            machine=_machine(device, plan.threads),
+            machine=describe_machine(device, plan.threads),
             scoring=f"{SCORED_USERS} paper users at {SNR_DB} dB SNR",
             models=describe(predictors.values(), data) if plan.cases() else [],
             timings=timings,
@@ -78,12 +76,3 @@ def _sweep(
             sweep.run(case)
     baseline = next((row for row in sweep.timings if row.case.model == BASELINE), None)
     return [row.against(baseline) if baseline else row for row in sweep.timings], sweep.skips
-
-
-def _machine(device: torch.device, threads: int) -> str:
-    cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
-    gpu = f"{torch.cuda.get_device_name(device)} and " if device.type == "cuda" else ""
-    return (
-        f"{gpu}{cpu} ({'with' if has_native_bf16('cpu') else 'without'} bf16), "
-        f"{threads} thread{'s' * (threads > 1)}, PyTorch {torch.__version__}"
-    )

@@ -1,11 +1,14 @@
 """Wall-clock timing."""
 
+import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from time import perf_counter
 from typing import NamedTuple
 
 import torch
+
+from cpmamba.nn.precision import has_native_bf16
 
 MOST_RUNS = 3000  # enough for a 99th percentile; a quick call stops here
 
@@ -63,3 +66,12 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def describe_machine(device: torch.device, threads: int) -> str:
+    cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    gpu = f"{torch.cuda.get_device_name(device)} and " if device.type == "cuda" else ""
+    return (
+        f"{gpu}{cpu} ({'with' if has_native_bf16('cpu') else 'without'} bf16), "
+        f"{threads} thread{'s' * (threads > 1)}, PyTorch {torch.__version__}"
+    )

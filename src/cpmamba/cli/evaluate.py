@@ -12,13 +12,15 @@ def evaluate(
     data: options.Data,
     model: Annotated[
         list[str] | None,
-        Option(help="A name or run folder; repeat it. [default: all shipped that fit the task]"),
+        Option(
+            help="A name, run folder or package.module:name[@run]; repeat it. [default: all that fit]"
+        ),
     ] = None,
     snr: Annotated[
         list[str] | None, Option(help="In dB, such as 0,10,inf. inf adds no noise. [default: 18]")
     ] = None,
     protocol: Annotated[str, Option(help="clean, or paper (noisy targets).")] = "clean",
-    frames: options.PresetFrames = None,
+    frames: options.Frames = None,
     horizon: options.Horizon = 4,
     subcarriers: options.Subcarriers = None,
     subcarrier_offset: options.Offset = 0,

@@ -10,8 +10,7 @@ DEFAULT_MODEL = "spectral"
 At = Annotated[list[str] | None, Option(help="Or any instants, in frames ahead, such as 0,0.5,1.")]
 Data = Annotated[Path, Argument(help="A .h5, .npy or .npz file of CSI.")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda. [default: a GPU if there is one]")]
-Frames = Annotated[int, Option(help="Frames of history.")]
-PresetFrames = Annotated[
+Frames = Annotated[
     int | None, Option(help="Frames of history. [default: 16, or a 3gpp preset's 5 or 10]")
 ]
 Horizon = Annotated[int, Option(help="Frames to forecast.")]

@@ -11,7 +11,9 @@ from cpmamba.cli import options
 def predict(
     data: options.Data,
     out: Annotated[Path, Option(help="A .npy, .npz or .h5 file for the forecast.")],
-    model: Annotated[str, Option(help="A name or a run folder.")] = options.DEFAULT_MODEL,
+    model: Annotated[
+        str, Option(help="A name, a run folder, or package.module:name[@run].")
+    ] = options.DEFAULT_MODEL,
     horizon: options.OwnHorizon = None,
     at: options.At = None,
     subcarriers: options.Subcarriers = None,

@@ -35,7 +35,7 @@ def train(
     config: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="Override a size of the network.")
     ] = None,
-    frames: options.Frames = 16,
+    frames: options.Frames = None,
     horizon: options.Horizon = 4,
     subcarriers: options.Subcarriers = None,
     subcarrier_offset: options.Offset = 0,

@@ -3,8 +3,7 @@
 from typing import Any
 
 from cpmamba import zoo
-from cpmamba.zoo.checkpoint import read_description
-from cpmamba.zoo.registry import CLASSICAL, checkpoint_folder
+from cpmamba.zoo.registry import CLASSICAL
 
 UNKNOWN = "not recorded"
 
@@ -13,15 +12,14 @@ def training_of(method: Any) -> str:
     """Return one line on a predictor's or a function's training budget, seed and data."""
     if type(method) in CLASSICAL.values():
         return "none needed"
-    if not isinstance(method, zoo.NetworkPredictor):
+    description = method.description if isinstance(method, zoo.NetworkPredictor) else None
+    if description is None or "recipe" not in (training := description.training):
         return UNKNOWN
-    try:
-        description = read_description(checkpoint_folder(method.name))
-        training = description.training
-        parts = [description.model, budget_text(training["recipe"])]
-        parts.append(f"seed {training['recipe']['seed']}")
-    except (ValueError, KeyError):  # a network that was not loaded from a run's folder
-        return UNKNOWN
+    parts = [
+        description.model,
+        budget_text(training["recipe"]),
+        f"seed {training['recipe']['seed']}",
+    ]
     if shape := training.get("data", {}).get("shape"):
         parts.append(f"{shape[0]:,} samples")
     if parent := training.get("start_from"):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cpmamba import zoo
-from cpmamba.bench.timing import time_in_turns
+from cpmamba.bench.timing import describe_machine, time_in_turns
 from cpmamba.channels.simulation import simulate
 from cpmamba.nn.precision import has_native_bf16
 from cpmamba.noise import add_noise, generator_for
@@ -40,7 +40,11 @@ class Stopwatch:
         for call in calls.values():
             call()
         self._calls |= calls
-        notes = {"frames": lengths, "machine": self._machine(), **self._sizes(predictors[FRAMES])}
+        notes = {
+            "frames": lengths,
+            "machine": describe_machine(self._device, torch.get_num_threads()),
+            **self._sizes(predictors[FRAMES]),
+        }
         return lambda: Record(notes, {"seconds": np.array([self._seconds[key] for key in calls])})
 
     @cached_property
@@ -69,9 +73,3 @@ class Stopwatch:
             "trainable": sum(weight.numel() for weight in weights if weight.requires_grad),
             "precision": precision if has_native_bf16(self._device.type) else "fp32",
         }
-
-    def _machine(self) -> str:
-        if self._device.type == "cuda":
-            return torch.cuda.get_device_name(self._device)
-        name = torch.cpu.get_capabilities().get("cpu_name") or "CPU"
-        return f"{name} (threads: {torch.get_num_threads()})"

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from cpmamba import io, zoo
+from cpmamba.channels.scenario import default_frames
 from cpmamba.csi import CSI, as_csi
 from cpmamba.models.own import ModuleSource
 from cpmamba.predictor import Predictor
@@ -29,7 +30,7 @@ def train(
     *,
     start_from: str | Path | None = None,
     validation: Any = None,
-    frames: int = 16,
+    frames: int | None = None,
     horizon: int = 4,
     subcarriers: tuple[int, int] | None = None,
     subcarrier_offset: int = 0,
@@ -53,9 +54,7 @@ def train(
     """
     folder, where = Path(out).expanduser(), choose_device(device)
     source = None if start_from is None else checkpoint_folder(start_from)
-    task = Task(
-        frames=frames, horizon=horizon, subcarriers=subcarriers, subcarrier_offset=subcarrier_offset
-    )
+    task = Task(horizon=horizon, subcarriers=subcarriers, subcarrier_offset=subcarrier_offset)
 
     with torch.random.fork_rng(devices=[where] if where.type == "cuda" else []):
         torch.manual_seed(check_seed(seed))
@@ -67,7 +66,7 @@ def train(
         examples: Examples
         grid, task_sizes = None, {}
         if isinstance(data, str) and data == MIX:
-            if per_antenna or validation is not None or task != Task():
+            if per_antenna or validation is not None or frames is not None or task != Task():
                 raise ValueError(
                     "the mix draws its own grids, tasks and validation, for the spectral models"
                 )
@@ -76,8 +75,10 @@ def train(
             if isinstance(data, str | Path) and (Path(data) / "train.h5").is_file():
                 data, beside = Path(data) / "train.h5", Path(data) / "validation.h5"
                 validation = beside if validation is None and beside.is_file() else validation
-            windows = _windows(data, task)
-            held_out = None if validation is None else _windows(validation, task)
+            data = _read(data)
+            task = task.replace(frames=default_frames(data.origin) if frames is None else frames)
+            windows = Windows(data, task)
+            held_out = None if validation is None else Windows(_read(validation), task)
             if held_out is not None:
                 _check_validation(windows, held_out)
             examples = WindowExamples(windows, held_out, plan, per_antenna)
@@ -113,9 +114,8 @@ def train(
     return zoo.load(folder, device, module=trainee.module)
 
 
-def _windows(data: Any, task: Task) -> Windows:
-    csi: CSI = io.read(data) if isinstance(data, str | Path) else as_csi(data)
-    return Windows(csi, task)
+def _read(data: Any) -> CSI:
+    return io.read(data) if isinstance(data, str | Path) else as_csi(data)
 
 
 def _check_validation(windows: Windows, validation: Windows) -> None:

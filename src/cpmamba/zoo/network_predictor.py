@@ -9,6 +9,7 @@ from cpmamba.csi import Grid
 from cpmamba.models.network import Network
 from cpmamba.predictor import Predictor
 from cpmamba.request import Request
+from cpmamba.zoo.checkpoint import Description
 
 
 def choose_device(device: str | torch.device | None) -> torch.device:
@@ -23,6 +24,8 @@ def choose_device(device: str | torch.device | None) -> torch.device:
 
 class NetworkPredictor(Predictor):
     """Runs `network`. Without a `device`, it computes wherever the input is."""
+
+    description: Description | None = None  # of the checkpoint that it was loaded from
 
     def __init__(
         self,

@@ -119,7 +119,9 @@ def _load_run(
     owner = "the model that it describes" if module is None else "this module"
     weights, _ = read_tensors(folder / WEIGHTS)
     restore(network, weights, f"the weights in {folder} do not fit {owner}")
-    return predictor_of(name, network, description.grid, device)
+    predictor = predictor_of(name, network, description.grid, device)
+    predictor.description = description
+    return predictor
 
 
 def _described(folder: Path, description: Description, module: ModuleSource | None) -> Network:
