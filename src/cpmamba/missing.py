@@ -53,6 +53,20 @@ def drop_blank_frames(csi: Tensor, mask: Tensor | None) -> Tensor:
     return observed
 
 
+def has_zeros(csi: Tensor) -> bool:
+    """Return whether any value may be zero: a quick test for whether to look for `nulls`."""
+    return not torch.view_as_real(csi)[..., 0].abs().amin()
+
+
+def nulls(csi: Tensor, observed: Tensor) -> Tensor:
+    """Mark one sample's [antenna, subcarrier] where a whole line was observed as zeros alone."""
+    live, seen = (csi != 0).any((0, 1)), observed.any((0, 1))
+    dead_antennas, null_subcarriers = (
+        seen.any(axis, True) & ~live.any(axis, True) for axis in (1, 0)
+    )
+    return dead_antennas | null_subcarriers
+
+
 def find_observed(
     history: Tensor, mask: Tensor | None, origin: tuple[slice, slice]
 ) -> tuple[Tensor, Tensor | None, Tensor]:

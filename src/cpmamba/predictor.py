@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ import torch
 from torch import Tensor
 
 from cpmamba.csi import CSI, Grid, check_layout
-from cpmamba.missing import as_mask, as_tensor, fill_missing, find_observed
+from cpmamba.missing import as_mask, as_tensor, fill_missing, find_observed, has_zeros, nulls
 from cpmamba.request import Forecast, Request
 from cpmamba.stream import Stream, WindowStream
+from cpmamba.torch_defaults import torch_defaults
+
+_EDGE_REACH = 4  # subcarriers past the last observed one that are still forecast
 
 
 class Predictor(ABC):
@@ -21,6 +25,7 @@ class Predictor(ABC):
     grid: Grid | None = None  # the only grid that it works on, if it is tied to one
     device: torch.device | None = None  # where it computes; None follows the input
     max_frames: int | None = None  # older frames than these are not read
+    reaches_over_gaps: bool = False  # it does better from further back than from filled frames
     stream_frames: int = 16  # that a stream keeps
     stream_type: Callable[[Any, Request], Stream] = WindowStream
     default_horizon: int | None = None  # None is 4
@@ -45,6 +50,19 @@ class Predictor(ABC):
     def _complete(self, history: Tensor, observed: Tensor) -> Tensor:
         """Replace the values that were not observed, which arrive as zeros."""
         return fill_missing(history, observed)
+
+    def _forecast_incomplete(
+        self, history: Tensor, observed: Tensor, request: Request
+    ) -> tuple[Tensor, Tensor | None]:
+        """Like `_forecast`, for one sample that was cut down to what it observed."""
+        return self._forecast(self._complete(history, observed), request)
+
+    def accepts(self, shape: tuple[int, ...], request: Request) -> bool:
+        try:
+            self.check(shape, request)
+        except ValueError:
+            return False
+        return True
 
     def predict(
         self,
@@ -91,16 +109,17 @@ class Predictor(ABC):
         home = history.device if isinstance(history, Tensor) else torch.device("cpu")
         steps = (shape[0], len(request.instants))
         csi = torch.empty((*steps, *shape[2:]), dtype=torch.complex64, device=home)
-        expected = torch.full(steps, torch.nan, device=home)
-        with torch.inference_mode():
+        expected = torch.full(steps, torch.nan, dtype=torch.float32, device=home)
+        with torch.inference_mode(), torch_defaults():
             for samples, frames in self._batches(shape):
                 batch = _read(history, samples, frames).to(self.device or home)
                 batch_mask = None if mask is None else mask[samples, frames].to(batch.device)
                 batch, observed, peak = find_observed(batch, batch_mask, (samples, frames))
                 batch = torch.view_as_complex(torch.view_as_real(batch) / peak[..., None])
-                if observed is not None:
-                    batch = self._complete(batch, observed)
-                future, nmse = self._forecast(batch, request)
+                if observed is None and not has_zeros(batch[:, -1]):
+                    future, nmse = self._forecast(batch, request)
+                else:
+                    future, nmse = self._forecast_each(batch, observed, request)
                 csi[samples] = future * peak
                 if nmse is not None:
                     expected[samples] = nmse
@@ -129,6 +148,50 @@ class Predictor(ABC):
             horizon = self.default_horizon
         offset = self.default_offset if subcarrier_offset is None else subcarrier_offset
         return Request.parse(horizon, at, offset)
+
+    def _forecast_each(
+        self, history: Tensor, observed: Tensor | None, request: Request
+    ) -> tuple[Tensor, Tensor]:
+        """Forecast a batch in which some samples may have gaps."""
+        observed = torch.ones_like(history, dtype=torch.bool) if observed is None else observed
+        csi = history.new_zeros(len(history), len(request.instants), *history.shape[2:])
+        expected = csi.real.new_full(csi.shape[:2], torch.nan)
+        for row, (sample, seen) in enumerate(zip(history.split(1), observed.split(1), strict=True)):
+            null = nulls(sample, seen)
+            seen = seen & ~null
+            if seen.all():
+                future, nmse = self._forecast(sample, request)
+                csi[row] = future[0]
+            else:
+                frames, band, shifted = self._observed_part(seen[0], request)
+                seen = seen[:, frames, :, band]
+                future, nmse = self._forecast_incomplete(sample[:, frames, :, band], seen, shifted)
+                csi[row, ..., band] = future[0]
+                if not request.subcarrier_offset:
+                    csi[row] *= ~null
+                if nmse is not None:  # filled values look cleaner than they are
+                    share = seen[:, :, seen.any(3).any(1)[0]].float().mean()
+                    nmse = nmse / (nmse + (1 - nmse) * share**2)
+            if nmse is not None:
+                expected[row] = nmse[0]
+        return csi, expected
+
+    def _observed_part(self, seen: Tensor, request: Request) -> tuple[slice, slice, Request]:
+        """Cut unobserved ends off [time, antenna, subcarrier], as far as this predictor allows."""
+        total, antennas, width = seen.shape
+        (first, last), (low, high) = (
+            seen.any(others).nonzero()[[0, -1], 0].tolist() for others in ((1, 2), (0, 1))
+        )
+        frames, band = slice(first, last + 1 if self.reaches_over_gaps else total), slice(0, width)
+        later = total - frames.stop
+        shifted = replace(request, instants=tuple(instant + later for instant in request.instants))
+        if not self.accepts((1, frames.stop - first, antennas, width), shifted):
+            frames, shifted = slice(0, total), request
+        inner = slice(max(0, low - _EDGE_REACH), min(width, high + 1 + _EDGE_REACH))
+        shape = (1, frames.stop - frames.start, antennas, inner.stop - inner.start)
+        if not request.subcarrier_offset and self.accepts(shape, shifted):
+            band = inner
+        return frames, band, shifted
 
     def _batches(self, shape: tuple[int, ...]) -> Iterator[tuple[slice, slice]]:
         samples, total, antennas, subcarriers = shape

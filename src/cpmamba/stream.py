@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from cpmamba.missing import as_mask, as_tensor, drop_blank_frames
-from cpmamba.request import Request
+from cpmamba.request import Forecast, Request
+from cpmamba.torch_defaults import torch_defaults
 
 if TYPE_CHECKING:
     from cpmamba.predictor import Predictor
@@ -36,9 +37,12 @@ class Stream(ABC):
 
     @abstractmethod
     def _advance(
-        self, frame: Tensor, state: State, users: tuple[Hashable, ...]
+        self, frame: Tensor, whole: bool, state: State, users: tuple[Hashable, ...]
     ) -> tuple[Tensor, Tensor, State]:
-        """Return CSI, expected NMSE and the next state. `frame` is NaN where it is missing."""
+        """Return CSI, expected NMSE and the next state.
+
+        `frame` is NaN where it is missing, and `whole` says that this is nowhere.
+        """
 
     @property
     def users(self) -> tuple[Hashable, ...]:
@@ -60,7 +64,7 @@ class Stream(ABC):
         """
         ids = self._users if users is None else _check_ids(users)
         gives_numpy = self._gives_numpy if frame is None else not isinstance(frame, Tensor)
-        with torch.inference_mode():
+        with torch.inference_mode(), torch_defaults():
             if frame is not None:
                 values = self._check_frame(frame)
                 if users is None and self._blank_frame is None:
@@ -68,16 +72,16 @@ class Stream(ABC):
                 if len(values) != len(ids):
                     hint = "; name each row with users=" if users is None else ""
                     raise ValueError(f"the frame has {len(values)} users, not {len(ids)}{hint}")
-                values = _mark_missing(values, mask, ids)
+                values, whole = _mark_missing(values, mask, ids)
             elif self._blank_frame is None:
                 raise ValueError("the first frame cannot be None: the stream needs its shape")
             else:
-                values = self._blank_frame.expand(len(ids), -1, -1)
+                values, whole = self._blank_frame.expand(len(ids), -1, -1), False
             home = values.device
             values = values.to(self.predictor.device or home)
             state = self._state if ids == self._users and ids else self._regroup(ids, values)
             if ids:
-                csi, expected, state = self._advance(values, state, ids)
+                csi, expected, state = self._advance(values, whole, state, ids)
             else:
                 expected = torch.empty(0, len(self.request.instants))
                 csi = values.new_empty(*expected.shape, *values.shape[1:])
@@ -86,6 +90,14 @@ class Stream(ABC):
         self._users, self._state, self._gives_numpy = ids, state, gives_numpy
         self._expected = expected.to(home)
         return self._give(csi.to(home))
+
+    def _forecast_window(self, history: Tensor, has_gaps: bool) -> Forecast[Tensor]:
+        return self.predictor.forecast(
+            history,
+            at=self.request.instants,
+            subcarrier_offset=self.request.subcarrier_offset,
+            mask=~history.isnan() if has_gaps else None,
+        )
 
     def _give(self, values: Tensor) -> Any:
         """Return a copy, so that what the caller does with it cannot reach the state."""
@@ -132,12 +144,12 @@ def _check_ids(users: Sequence[Hashable]) -> tuple[Hashable, ...]:
     return ids
 
 
-def _mark_missing(frame: Tensor, mask: Any, ids: tuple[Hashable, ...]) -> Tensor:
-    """Return the frame with NaN wherever it is masked or dropped, and refuse a stray NaN."""
-    if mask is None:
-        peaks = torch.view_as_real(frame).abs().amax((1, 2, 3)).tolist()
-        if all(0 < peak < np.inf for peak in peaks):
-            return frame
+def _mark_missing(frame: Tensor, mask: Any, ids: tuple[Hashable, ...]) -> tuple[Tensor, bool]:
+    """Return the frame with NaN wherever it is missing, and whether that is nowhere."""
+    if mask is None and len(frame):
+        least, most = torch.view_as_real(frame).abs().aminmax()
+        if least.item() > 0 and most.item() < np.inf:
+            return frame, True
     mask = True if mask is None else mask
     per_user = np.ndim(mask) == 1
     observed = as_mask(mask, frame.shape[: 1 if per_user else 3]).to(frame.device)
@@ -148,7 +160,9 @@ def _mark_missing(frame: Tensor, mask: Any, ids: tuple[Hashable, ...]) -> Tensor
             f"NaN or infinity for user {ids[row]!r}, antenna {antenna}, subcarrier {subcarrier}; "
             "only a whole frame may be NaN, unless mask marks the value as missing"
         )
-    return torch.where(observed, frame, _MISSING)
+    # A subcarrier that is zero on every antenna is a null.
+    observed = observed & ((frame != 0) & observed).any(1, keepdim=True)
+    return torch.where(observed, frame, _MISSING), bool(observed.all())
 
 
 class WindowStream(Stream):
@@ -164,7 +178,7 @@ class WindowStream(Stream):
         }
 
     def _advance(
-        self, frame: Tensor, state: State, users: tuple[Hashable, ...]
+        self, frame: Tensor, whole: bool, state: State, users: tuple[Hashable, ...]
     ) -> tuple[Tensor, Tensor, State]:
         missing = frame.isnan()
         newest = {
@@ -182,23 +196,9 @@ class WindowStream(Stream):
         # Each user's history starts at the oldest frame that is left of them.
         lengths = state["seen"].cumsum(1).bool().sum(1)
         for length in lengths.unique().tolist():
-            if length and self._is_enough((1, length, *frame.shape[1:])):
+            if length > 1 and self.predictor.accepts((1, length, *frame.shape[1:]), self.request):
                 rows = slice(None) if (lengths == length).all() else lengths == length
-                history = state["window"][rows, -length:]
-                forecast = self.predictor.forecast(
-                    history,
-                    at=instants,
-                    subcarrier_offset=self.request.subcarrier_offset,
-                    mask=None if state["whole"][rows, -length:].all() else ~history.isnan(),
-                )
+                has_gaps = not state["whole"][rows, -length:].all()
+                forecast = self._forecast_window(state["window"][rows, -length:], has_gaps)
                 csi[rows], expected[rows] = forecast.csi, forecast.expected_nmse
         return csi, expected, state | {"last": last}
-
-    def _is_enough(self, shape: tuple[int, ...]) -> bool:
-        if shape[1] == 1:
-            return False
-        try:
-            self.predictor.check(shape, self.request)
-        except ValueError:
-            return False
-        return True

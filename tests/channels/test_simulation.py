@@ -104,6 +104,8 @@ def test_a_toml_file_as_windows_saves_it_overrides_its_preset(tmp_path):
     data = cpmamba.simulate(tmp_path / "cell.TOML", 2, frames=4)
     assert data.shape == (2, 4, 8, 48)
     assert data.origin["scenario"]["los"] is True
+    faster = cpmamba.simulate(tmp_path / "cell.TOML", 2, min_speed_kmh=80, model="UMa")
+    assert faster.speed_kmh.min() >= 80
 
 
 @pytest.mark.parametrize(
@@ -114,6 +116,7 @@ def test_a_toml_file_as_windows_saves_it_overrides_its_preset(tmp_path):
         ({"carier_hz": 1e9}, "did you mean 'carrier_hz'"),
         ({"carrier_hz": 2.4}, "carrier_hz = 2.4"),
         ({"min_speed_kmh": 120}, "above max_speed_kmh"),
+        ({"speeds_kmh": 30, "max_speed_kmh": 50}, "not both"),
         ({"samples": 0}, "samples"),
         ({"samples": 10**7}, "give out="),
         ({"seed": -1}, "seed"),

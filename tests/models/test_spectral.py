@@ -129,3 +129,36 @@ def test_spectral_never_diverges(shipped, shape, kind, horizon, offset):
     forecast = shipped("spectral").forecast(history, horizon, subcarrier_offset=offset)
     assert np.abs(forecast.csi).max() < 10 * np.abs(history).max()
     assert ((forecast.expected_nmse >= 0) & (forecast.expected_nmse <= 1)).all()
+
+
+@BOTH
+@pytest.mark.parametrize(
+    "live",
+    [
+        (np.arange(48) >= 8) & (np.arange(48) < 40),
+        np.arange(48) != 24,
+        (np.arange(32) >= 12)[:, None],
+    ],
+    ids=["guard bands", "null subcarrier", "dead antennas"],
+)
+def test_nulls_are_not_read_as_signal(shipped, users, noisy, nmse, name, live):
+    history, future = noisy(users(10)[:, :16]), users(10)[:, 16:]
+    forecast = shipped(name).forecast(history * live)
+    error = nmse(forecast.csi, future * live)
+    assert error < 2 * nmse(shipped(name).predict(history) * live, future * live)
+    assert error / 3 < forecast.expected_nmse.mean() < 3 * error
+
+
+def test_duplicated_antennas_do_not_hide_the_noise(shipped, users, noisy, nmse):
+    history, future = noisy(users(10)[:, :16, :16]), users(10)[:, 16:, :16]
+    twins = shipped("spectral").predict(history.repeat(2, 2))[:, :, ::2]
+    assert nmse(twins, future) < 1.5 * nmse(shipped("spectral").predict(history), future)
+
+
+@BOTH
+@pytest.mark.parametrize("dropped", [slice(0, 15), slice(1, 16), slice(12, 16), slice(0, 16, 2)])
+def test_expected_nmse_allows_for_dropped_frames(shipped, users, noisy, nmse, name, dropped):
+    history = noisy(users(10)[:, :16])
+    history[:, dropped] = np.nan
+    forecast = shipped(name).forecast(history)
+    assert 1 / 3 < forecast.expected_nmse.mean() / nmse(forecast.csi, users(10)[:, 16:]) < 4

@@ -94,6 +94,8 @@ def test_a_diverged_run_stops_and_keeps_its_best_weights(data, tmp_path):
         ({"minutes": 1, "epochs": 1}, "only one of"),
         ({"minuts": 1}, "did you mean 'minutes'"),
         ({"config": {"widht": 3}}, "did you mean 'width'"),
+        ({"config": {"frames": 8}}, "belongs to the task"),
+        ({"device": "meta"}, "only cpu and cuda"),
         ({"subcarrier_offset": 5}, "not in one band"),
         ({"start_from": "spectral"}, "not of cpmamba-small"),
         ({"device": "quantum"}, "cannot use device"),
@@ -172,3 +174,16 @@ def test_the_spectral_models_learn(data, tmp_path, name, monkeypatch):
         row["validation_db"] for row in read_tensors(tmp_path / "state.safetensors")[1]["log"]
     )
     assert after < before - 0.05
+
+
+def test_a_diverged_solve_stops_the_run_as_cleanly(data, tmp_path):
+    with pytest.raises(ValueError, match="diverged"):
+        cpmamba.train("spectral", data[:10], tmp_path, steps=30, batch_size=1, learning_rate=1000)
+
+
+def test_fine_tuning_keeps_the_parents_grid_and_band(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    train(data, "~/parent", epochs=1, subcarrier_offset=8)
+    bare = cpmamba.CSI(data.observed, target=data.target, subcarrier_offset=8)
+    child = train(bare, "~/child", epochs=1, start_from="~/parent")
+    assert (child.grid, child.default_offset) == (data.grid, 8)

@@ -5,12 +5,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+import numpy as np
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from cpmamba.csi import MAX_OFFSET, Grid
 from cpmamba.settings import Settings, unknown_name
 
 SPLITS = {"train": 8_000, "validation": 1_000, "test": 10_000}  # samples in each, by default
+_SPEED_RANGE = {"min_speed_kmh", "max_speed_kmh"}
+_SPEED_FIELDS = {"speeds_kmh", *_SPEED_RANGE}
 MAX_ANTENNAS = 4_096
 MAX_SAMPLE_VALUES = 1 << 27  # 1 GiB of one band
 
@@ -67,6 +77,16 @@ class Scenario(Settings):
     speeds_kmh: tuple[NonNegativeFloat, ...] = Field(
         default=(), description="Speeds to take in turn, in place of the range."
     )
+
+    @field_validator("model", "pattern", "user_pattern", mode="before")
+    @classmethod
+    def _in_any_case(cls, name: Any) -> Any:
+        return name.lower() if isinstance(name, str) else name
+
+    @field_validator("speeds_kmh", mode="before")
+    @classmethod
+    def _one_or_several(cls, speeds: Any) -> Any:
+        return np.ravel(speeds).tolist()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -151,7 +171,16 @@ def resolve(preset: str | Path, overrides: dict[str, Any]) -> tuple[str, Scenari
             fields = tomllib.loads(Path(preset).read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise ValueError(f"cannot read {preset} as UTF-8 TOML: {error}") from None
+        for key in fields.keys() & {"samples", "seed", "split", "out"}:
+            raise ValueError(
+                f"{key} is no field of a scenario; give it as --{key}, not in {preset}"
+            )
+        if overrides.keys() & _SPEED_FIELDS:  # the file's list or range gives way to the other
+            stale = _SPEED_RANGE if "speeds_kmh" in overrides else {"speeds_kmh"}
+            fields = {key: value for key, value in fields.items() if key not in stale}
         name, overrides = str(fields.pop("preset", "paper")), fields | overrides
+    if np.size(overrides.get("speeds_kmh", ())) and overrides.keys() & _SPEED_RANGE:
+        raise ValueError("give speeds_kmh, or min_speed_kmh and max_speed_kmh, not both")
     if name not in PRESETS:
         raise unknown_name("preset", name, PRESETS)
     return name, PRESETS[name].replace(**overrides)

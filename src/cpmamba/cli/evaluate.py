@@ -12,9 +12,7 @@ def evaluate(
     data: options.Data,
     model: Annotated[
         list[str] | None,
-        Option(
-            help="A name, run folder or package.module:name[@run]; repeat it. [default: all that fit]"
-        ),
+        Option(help="A name, run folder or module:name[@run]; repeat it. [default: all that fit]"),
     ] = None,
     snr: Annotated[
         list[str] | None, Option(help="In dB, such as 0,10,inf. inf adds no noise. [default: 18]")

@@ -38,7 +38,10 @@ def train(
     frames: options.Frames = None,
     horizon: options.Horizon = 4,
     subcarriers: options.Subcarriers = None,
-    subcarrier_offset: options.Offset = 0,
+    subcarrier_offset: Annotated[
+        int | None,
+        Option(help="Predict the band this many subcarriers up. [default: 0, or --from's]"),
+    ] = None,
     seed: options.Seed = 0,
     device: options.Device = None,
 ) -> None:
@@ -68,7 +71,7 @@ def train(
         min_snr_db=min_snr_db,
         max_snr_db=max_snr_db,
     )
-    _, best = read_tensors(out / WEIGHTS)
+    _, best = read_tensors(out.expanduser() / WEIGHTS)
     echo(f"{out}: validation NMSE {best['validation_db']:.2f} dB at step {best['step']:,}")
 
 

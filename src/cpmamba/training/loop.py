@@ -2,7 +2,8 @@
 
 import math
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import fmean
 
@@ -62,7 +63,7 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
         publish()
     else:
         validate_and_save()
-    with progress_bar("training", 1.0, shown) as show:
+    with progress_bar("training", 1.0, shown) as show, _explain_divergence(folder, position):
         while (before := progress()) < 1:
             torch.manual_seed(
                 generator_for(recipe.seed, 3, position.step).initial_seed()
@@ -70,10 +71,7 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
             batch = examples.batch(position.step)
             loss = _step(network, optimizers, batch, recipe.rate(before), recipe.name == "fast")
             if not math.isfinite(loss):
-                raise ValueError(
-                    f"training diverged at step {position.step}; {folder} keeps its best weights. "
-                    "Try a lower learning_rate"
-                )
+                raise FloatingPointError
             position.recent_losses.append(loss)
             position.step += 1
             position.seconds = time.monotonic() - started
@@ -86,6 +84,17 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
                 progress(),
                 f"loss {loss:.4f}, validation {position.log[-1]['validation_db']:.2f} dB",
             )
+
+
+@contextmanager
+def _explain_divergence(folder: Path, position: run_folder.Position) -> Iterator[None]:
+    try:
+        yield
+    except (FloatingPointError, torch.linalg.LinAlgError):
+        raise ValueError(
+            f"training diverged at step {position.step}; {folder} keeps its best weights. "
+            "Try a lower learning_rate"
+        ) from None
 
 
 def _step(

@@ -11,6 +11,7 @@ from cpmamba.csi import CSI, as_csi
 from cpmamba.models.own import ModuleSource
 from cpmamba.predictor import Predictor
 from cpmamba.settings import check_seed
+from cpmamba.torch_defaults import torch_defaults
 from cpmamba.training import run_folder
 from cpmamba.training.examples import Examples, WindowExamples
 from cpmamba.training.loop import fit
@@ -18,7 +19,7 @@ from cpmamba.training.mix_examples import MIX, MixExamples
 from cpmamba.training.recipe import Recipe
 from cpmamba.training.trainee import Trainee
 from cpmamba.windows import Task, Windows
-from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_tensors, restore
+from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_description, read_tensors, restore
 from cpmamba.zoo.network_predictor import choose_device
 from cpmamba.zoo.registry import checkpoint_folder
 
@@ -33,7 +34,7 @@ def train(
     frames: int | None = None,
     horizon: int = 4,
     subcarriers: tuple[int, int] | None = None,
-    subcarrier_offset: int = 0,
+    subcarrier_offset: int | None = None,
     config: dict[str, Any] | None = None,
     recipe: str | None = None,
     seed: int = 0,
@@ -54,9 +55,14 @@ def train(
     """
     folder, where = Path(out).expanduser(), choose_device(device)
     source = None if start_from is None else checkpoint_folder(start_from)
+    parent = None if source is None else read_description(source)
+    if subcarrier_offset is None:
+        subcarrier_offset = parent.config.get("subcarrier_offset", 0) if parent else 0
+    for key in Task.model_fields.keys() & (config or {}).keys():
+        raise ValueError(f"{key} belongs to the task; give it as its own argument, not in config")
     task = Task(horizon=horizon, subcarriers=subcarriers, subcarrier_offset=subcarrier_offset)
 
-    with torch.random.fork_rng(devices=[where] if where.type == "cuda" else []):
+    with torch.random.fork_rng(devices=[where] if where.type == "cuda" else []), torch_defaults():
         torch.manual_seed(check_seed(seed))
         trainee = Trainee.choose(model, config or {}, source)
         per_antenna, rates = trainee.kind.per_antenna, trainee.kind.learning_rates
@@ -83,7 +89,9 @@ def train(
                 _check_validation(windows, held_out)
             examples = WindowExamples(windows, held_out, plan, per_antenna)
             if per_antenna:
-                grid = windows.data.grid
+                grid = data.grid  # whatever it does not know stays as the parent's
+                if parent and parent.grid:
+                    grid = parent.grid.replace(**grid.model_dump(exclude_none=True))
                 task_sizes = task.model_dump() | {"subcarriers": windows.shape[3]}
         network = trainee.build(task_sizes)
         for example in examples.batch(0):

@@ -1,6 +1,6 @@
 """`spectral-fast` for users: through ONNX Runtime on a CPU, and with a stream of its own."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,15 +12,17 @@ from cpmamba.models.spectral.fast.plan import WINDOW
 from cpmamba.models.spectral.fast.step import PARTS, Step
 from cpmamba.models.spectral.tracking import FEWEST_FRAMES, Track
 from cpmamba.request import Request
-from cpmamba.stream import State, Stream
+from cpmamba.stream import State
 from cpmamba.zoo.network_predictor import NetworkPredictor
+from cpmamba.zoo.tracked_stream import TrackedStream, Users
 
 _KEPT_SHAPES = 8
 _TURNS = (*((part,) for part in PARTS), PARTS)  # what a step redesigns; the last is everything
+_CYCLE = (0, 3, 1, 2, 3)  # of turns. Projectors are cheap and age soonest, so they come twice
 
 
-class FastStream(Stream):
-    """Redesigns one of the filter's three parts at each step, so that all steps are short."""
+class FastStream(TrackedStream):
+    """Redesigns one part of the filter at each step, so that all steps are short."""
 
     predictor: "FastPredictor"
 
@@ -28,12 +30,11 @@ class FastStream(Stream):
         self._step, self._turns = self.predictor.steps_for(shape[1:], self.request, device)
         return self._step.new_state(shape[0])
 
-    def _advance(
-        self, frame: Tensor, state: State, users: tuple[Hashable, ...]
-    ) -> tuple[Tensor, Tensor, State]:
+    def _track(self, frame: Tensor, state: State, users: Users) -> tuple[Tensor, Tensor, State]:
+        self.predictor.network_on(frame.device)
         # A user's turn depends on their own age alone, so users do not affect each other.
         counts = [(int(age), int(calm)) for age, calm, *_ in state["track"].tolist()]
-        turns = [-1 if WINDOW - 1 in count else count[0] % len(PARTS) for count in counts]
+        turns = [-1 if WINDOW - 1 in count else _CYCLE[count[0] % len(_CYCLE)] for count in counts]
         inputs = state | {"frame": torch.view_as_real(frame)}
         if len(set(turns)) == 1:
             outputs = self._turns[turns[0]](inputs)
@@ -72,6 +73,7 @@ class FastPredictor(NetworkPredictor):
     """The first call with each shape takes a second or so to build its graph."""
 
     stream_type = FastStream
+    reaches_over_gaps = True
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -84,6 +86,12 @@ class FastPredictor(NetworkPredictor):
         graph = self._window_for(tuple(history.shape[1:]), request)
         outputs = graph({"history": torch.view_as_real(history)})
         return torch.view_as_complex(outputs["future"]), outputs["expected"]
+
+    def _forecast_incomplete(
+        self, history: Tensor, observed: Tensor, request: Request
+    ) -> tuple[Tensor, Tensor | None]:
+        """Gaps give ever new shapes, which are not worth a graph each."""
+        return super()._forecast(self._complete(history, observed), request)
 
     def _build_window(self, shape: tuple[int, ...], request: Request) -> Graph:
         network = self.network_on(torch.device("cpu"))
@@ -102,7 +110,7 @@ class FastPredictor(NetworkPredictor):
             step = Step(self.network_on(device), shape, request)
 
         def take(parts: Collection[str], inputs: State) -> State:
-            future, expected, changes = step(inputs["frame"], inputs, parts, len(PARTS))
+            future, expected, changes = step(inputs["frame"], inputs, parts, len(_CYCLE))
             return {"future": future, "expected": expected, **changes}
 
         turns: list[Function] = [partial(take, parts) for parts in _TURNS]

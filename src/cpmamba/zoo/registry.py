@@ -20,8 +20,16 @@ from cpmamba.models.own import OWN, ModuleSource, OwnConfig, OwnNetwork
 from cpmamba.predictor import Predictor
 from cpmamba.request import Request
 from cpmamba.settings import Settings, unknown_name
+from cpmamba.torch_defaults import torch_defaults
 from cpmamba.windows import Windows
-from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_description, read_tensors, restore
+from cpmamba.zoo.checkpoint import (
+    DESCRIPTION,
+    WEIGHTS,
+    Description,
+    read_description,
+    read_tensors,
+    restore,
+)
 from cpmamba.zoo.fast_predictor import FastPredictor
 from cpmamba.zoo.network_predictor import NetworkPredictor, choose_device
 from cpmamba.zoo.own_code import import_code, own_predictor, private_copy, split_code
@@ -73,10 +81,16 @@ def sketch(name: str, **config: Any) -> Network:
 
 def checkpoint_folder(name: str | Path) -> Path:
     """Return the folder of shipped weights or of a run. A `Path` always means a folder."""
+    folder = Path(name).expanduser()
     if isinstance(name, str) and name in SHIPPED:
+        if (folder / DESCRIPTION).is_file():
+            raise ValueError(
+                f"{name} is both a shipped model and a run folder here; "
+                f"give ./{name} for the run, or rename the folder"
+            )
         return SHIPPED[name]
-    if Path(name).is_dir() and not (isinstance(name, str) and name in ALL_NETWORKS):
-        return Path(name)
+    if folder.is_dir() and not (isinstance(name, str) and name in ALL_NETWORKS):
+        return folder
     if name in ALL_NETWORKS:
         raise ValueError(f"{name} ships no weights: train it, then give its run folder as ./NAME")
     raise unknown_name("model or run folder", str(name), PREDICTORS)
@@ -96,7 +110,7 @@ def load(
     """
     code, run = split_code(name)
     if module is not None:
-        return _load_run(str(name), Path(name), module, device)
+        return _load_run(str(name), Path(name).expanduser(), module, device)
     if code is not None and run is not None:
         return _load_run(str(name), run, import_code(code), device)
     if code is not None:
@@ -114,7 +128,8 @@ def _load_run(
     name: str, folder: Path, module: ModuleSource | None, device: str | torch.device | None
 ) -> Predictor:
     description = read_description(folder)
-    with torch.random.fork_rng(devices=[]):  # loading leaves the user's random sequence alone
+    # Loading leaves the user's random sequence alone.
+    with torch.random.fork_rng(devices=[]), torch_defaults():
         network = _described(folder, description, module)
     owner = "the model that it describes" if module is None else "this module"
     weights, _ = read_tensors(folder / WEIGHTS)

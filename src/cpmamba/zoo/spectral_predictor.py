@@ -5,18 +5,19 @@ from collections.abc import Hashable
 import torch
 from torch import Tensor
 
+from cpmamba.models.spectral.beams import observed_noise
 from cpmamba.models.spectral.network import Estimate
-from cpmamba.models.spectral.tracking import FEWEST_FRAMES, Track, admit, after_gap
+from cpmamba.models.spectral.tracking import FEWEST_FRAMES, WINDOW, Track, admit, after_gap
 from cpmamba.request import Request
-from cpmamba.stream import State, Stream
+from cpmamba.stream import State
 from cpmamba.zoo.network_predictor import NetworkPredictor
+from cpmamba.zoo.tracked_stream import TrackedStream, Users
 
-_WINDOW = 16  # frames that are used even across a sudden change
 _REFRESH = 4  # frames from one estimate of the spectrum to the next
 _NEXT_FRAME = Request((1.0,))
 
 
-class SpectralStream(Stream):
+class SpectralStream(TrackedStream):
     """Estimates the spectrum every few frames, and applies its filter to every frame."""
 
     predictor: "SpectralPredictor"
@@ -33,9 +34,7 @@ class SpectralStream(Stream):
             "window": torch.zeros(window, dtype=torch.complex64, device=device),
         }
 
-    def _advance(
-        self, frame: Tensor, state: State, users: tuple[Hashable, ...]
-    ) -> tuple[Tensor, Tensor, State]:
+    def _track(self, frame: Tensor, state: State, users: Users) -> tuple[Tensor, Tensor, State]:
         network = self.predictor.network_on(frame.device)
         next_frame, track = admit(
             torch.view_as_real(frame), state["next_frame"], Track.unpack(state["track"])
@@ -47,11 +46,11 @@ class SpectralStream(Stream):
         estimates = {}
         for row, user in enumerate(users):
             age, calm = int(track.age[row]), int(track.calm[row])
-            history = window[row, -min(age, max(calm, _WINDOW)) :]
-            if age < FEWEST_FRAMES or not history.any():
+            history = window[row, -calm:]
+            if calm < FEWEST_FRAMES or not history.any():
                 continue
             estimate = self._estimates.get(user)
-            if estimate is None or calm <= _WINDOW or (age % _REFRESH == 0 and not track.gap[row]):
+            if estimate is None or calm <= WINDOW or (age % _REFRESH == 0 and not track.gap[row]):
                 estimate = network.estimate(history)
             asked, (coming, _) = network.answer(estimate, history, [self.request, _NEXT_FRAME])
             csi[row], expected[row] = asked
@@ -65,3 +64,13 @@ class SpectralStream(Stream):
 class SpectralPredictor(NetworkPredictor):
     stream_type = SpectralStream
     stream_frames = 32
+    reaches_over_gaps = True
+
+    def _forecast_incomplete(
+        self, history: Tensor, observed: Tensor, request: Request
+    ) -> tuple[Tensor, Tensor]:
+        """Filled values carry no noise, so they must not take part in its estimate."""
+        network, filled = self.network_on(history.device), self._complete(history, observed)[0]
+        estimate = network.estimate(filled, observed_noise(history[0], observed[0]))
+        ((csi, expected),) = network.answer(estimate, filled, [request])
+        return csi[None], expected[None]

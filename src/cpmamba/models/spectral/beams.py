@@ -14,30 +14,66 @@ def strongest_directions(rows: Tensor) -> tuple[Tensor, Tensor]:
     return power.flip(0), vectors.flip(1).to(torch.complex64)
 
 
-def find_beams(history: Tensor) -> tuple[Tensor, Tensor, float]:
+def find_beams(history: Tensor, noise: float | None = None) -> tuple[Tensor, Tensor, float]:
     """Analyse one sample, [time, antenna, subcarrier].
 
     Return the directions that rise above the noise as [antenna, beam], their SNR, and the noise
-    power per value.
+    power per value, which is estimated unless it is given.
     """
     frames, antennas, subcarriers = history.shape
     snapshots = frames * subcarriers
     power, vectors = strongest_directions(history.transpose(0, 1).flatten(1))
-    # Each axis bounds the noise from above, and one with room to spare gives it exactly.
-    patch = history[-_NOISE_PATCH[0] :, :: -(-antennas // _NOISE_PATCH[1]), : _NOISE_PATCH[2]]
-    bounds = [_noise_floor(power.flip(0), snapshots)]
-    views = [patch.flatten(1), patch.flatten(0, 1).T]
-    if history.numel() <= _FEW_VALUES:  # no axis has snapshots to spare, but sliding tiles do
-        tiles = history.unfold(0, min(6, -(-frames // 2)), 1)
-        tiles = tiles.unfold(2, min(8, -(-subcarriers // 2)), 1)
-        views.append(tiles.flatten(3).flatten(0, 2).T)
-    for rows in views:
-        bounds.append(_noise_floor(torch.linalg.eigvalsh(_gram(rows)), rows.shape[1]))
-    noise = max(min(bounds), MIN_NOISE * float(power.mean()) / snapshots)
+    if noise is None:
+        # Each axis bounds the noise from above, and one with room to spare gives it exactly.
+        patch = history[_patch(history.shape)]
+        views = [patch.flatten(1), patch.flatten(0, 1).T]
+        if history.numel() <= _FEW_VALUES:  # no axis has snapshots to spare, but sliding tiles do
+            tiles = history.unfold(0, min(6, -(-frames // 2)), 1)
+            tiles = tiles.unfold(2, min(8, -(-subcarriers // 2)), 1)
+            views.append(tiles.flatten(3).flatten(0, 2).T)
+        noise = min(_noise_over_antennas(power.flip(0), snapshots), *map(_noise_along, views))
+    noise = max(noise, MIN_NOISE * float(power.mean()) / snapshots)
     level = (power / (noise * snapshots)).float()
     largest_of_noise = (1 + (antennas / snapshots) ** 0.5) ** 2  # Marchenko and Pastur
     count = max(1, int((level > largest_of_noise + 1e-5 * level.sum()).sum()))
     return vectors[:, :count], (level[:count] - 1).clamp_min(0.01), noise
+
+
+def observed_noise(history: Tensor, observed: Tensor) -> float:
+    """Estimate the noise of one sample with gaps, from its observed values alone."""
+    patch = _patch(history.shape)
+    if observed[patch].any():
+        history, observed = history[patch], observed[patch]
+    bounds = []
+    for axis in range(3):
+        rows, seen = (part.movedim(axis, 0).flatten(1) for part in (history, observed))
+        fullest = seen[:, seen.sum(0).argmax()]
+        rows = rows[fullest][:, seen[fullest].all(0)]
+        if axis == 1:
+            bounds.append(_noise_over_antennas(torch.linalg.eigvalsh(_gram(rows)), rows.shape[1]))
+        else:
+            bounds.append(_noise_along(rows))
+    return min(bounds)
+
+
+def _patch(shape: tuple[int, ...]) -> tuple[slice, slice, slice]:
+    """Pick the newest frames, antennas from all over the array, and the band's middle."""
+    frames, antennas, subcarriers = _NOISE_PATCH
+    first = max(0, (shape[2] - subcarriers) // 2)
+    return (
+        slice(-frames, None),
+        slice(None, None, -(-shape[1] // antennas)),
+        slice(first, first + subcarriers),
+    )
+
+
+def _noise_along(rows: Tensor) -> float:
+    return _noise_floor(torch.linalg.eigvalsh(_gram(rows)), rows.shape[1])
+
+
+def _noise_over_antennas(power: Tensor, snapshots: int) -> float:
+    """Dead and duplicated antennas give eigenvalues of zero, which say nothing of the noise."""
+    return _noise_floor(power[power >= 3e-7 * power[-1]], snapshots)
 
 
 def _gram(rows: Tensor) -> Tensor:

@@ -79,9 +79,9 @@ class Spectral(Network):
         csi, expected = zip(*answers, strict=True)
         return torch.stack(csi), torch.stack(expected)
 
-    def estimate(self, history: Tensor) -> Estimate:
+    def estimate(self, history: Tensor, noise: float | None = None) -> Estimate:
         """Infer the spectrum of one sample, [time, antenna, subcarrier]."""
-        space = find_subspace(history)
+        space = find_subspace(history, noise)
         coordinates = space.coordinates(history, space.block_starts(history.shape[2], MAX_BLOCKS))
         tones = Tones(space)
         evidence, hidden = _first_evidence(tones, coordinates), None

@@ -61,13 +61,14 @@ class Subspace:
 
 
 @torch.no_grad()
-def find_subspace(history: Tensor) -> Subspace:
-    """Analyse one sample, [time, antenna, subcarrier]."""
+def find_subspace(history: Tensor, noise: float | None = None) -> Subspace:
+    """Analyse one sample, [time, antenna, subcarrier], whose noise power may be known."""
     _, antennas, subcarriers = history.shape
     # Statistics settle long before a wide band ends, so take pieces spread over it.
     piece = min(subcarriers, DELAY.longest)
-    pieces = [history[..., k : k + piece] for k in block_starts(subcarriers, piece, 2)]
-    beams, snr, noise = find_beams(torch.cat(pieces, -1))
+    starts = block_starts(subcarriers, piece, 3)
+    pieces = [history[..., k : k + piece] for k in starts]
+    beams, snr, noise = find_beams(torch.cat(pieces, -1), noise)
     values = beams.mH / noise**0.5 @ torch.stack(pieces)  # [piece, time, beam, subcarrier]
     weight = (snr / (1 + snr)).square()
     doppler = fit_axis(rearrange(values, "piece t beam k -> beam (piece k) t"), weight, DOPPLER)

@@ -1,7 +1,7 @@
 """How both spectral models take a frame into a stream. It is traceable, and zeros are its start.
 
 A missing value is replaced by what was forecast for it. A frame far from that forecast means that
-the channel has changed, and that whatever was remembered from before no longer holds.
+the channel has changed, and that nothing from before it holds any longer.
 """
 
 from typing import NamedTuple
@@ -9,12 +9,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cpmamba.models.spectral.fast.maps import TINY
-
+WINDOW = 16  # frames that a forecast usually rests on
 FEWEST_FRAMES = 4  # to forecast from; until then, the last frame is repeated
 LONGEST_GAP = 16  # dropped frames in a row, after which a user starts afresh
-_OLDEST, _CYCLE = 72, 12  # ages wrap back by a cycle, so that single precision counts them for ever
-_SURPRISE = 0.3  # error above the usual, where 1 is an unrelated frame
+_OLDEST, _CYCLE = 80, 20  # ages wrap back by a cycle, so that single precision counts them for ever
+_SURPRISE = 0.1  # error above 1.5 times the usual, where 1 is an unrelated frame
 _SCALE_RANGE = 1e6
 
 
@@ -25,6 +24,7 @@ class Track(NamedTuple):
     calm: Tensor  # frames since the last surprise
     gap: Tensor  # frames dropped in a row
     usual_error: Tensor
+    usual_power: Tensor
     scale: Tensor  # the first frame's peak: the unit of everything that is remembered
     peak: Tensor  # of the last observed frame
 
@@ -60,14 +60,20 @@ def admit(frame: Tensor, forecast: Tensor, track: Track) -> tuple[Tensor, Track]
     pair = torch.stack([frame, forecast], 1).flatten(2)
     products = (pair @ pair.transpose(1, 2)).view(-1, 4, 1, 1)
     frame_power, shared, _, forecast_power = products.split(1, 1)
-    error = 1 - 2 * shared / (frame_power + forecast_power + TINY)
-    calm = track.calm * (continues & (error < track.usual_error + _SURPRISE)) + 1
+    power = frame_power + forecast_power
+    # Judged against the usual power too, so that a fade is no surprise.
+    error = (power - 2 * shared) / (torch.maximum(power, track.usual_power) + 1e-20)
+    chance = 1.5 / int(frame[0].numel() // 2) ** 0.5
+    surprised = (error > 1.5 * track.usual_error + (_SURPRISE + chance)) & (track.calm >= WINDOW)
+    calm = track.calm * (continues & ~surprised) + (continues | seen)
+    judged = seen & (calm > WINDOW)  # until then, any error is to be expected
     age = track.age * continues + (continues | seen)
     return frame, Track(
         age=age - _CYCLE * (age >= _OLDEST),
         calm=calm.clamp_max(_OLDEST),
         gap=gap,
-        usual_error=torch.where(seen, 0.875 * track.usual_error + 0.125 * error, track.usual_error),
+        usual_error=torch.where(judged, 0.75 * track.usual_error + 0.25 * error, 1.0),
+        usual_power=torch.where(judged, 0.875 * track.usual_power + 0.125 * power, power),
         scale=scale,
         peak=peak,
     )

@@ -25,7 +25,7 @@ from cpmamba.models.spectral.fast.maps import (
     to_bins,
     to_rows,
 )
-from cpmamba.models.spectral.fast.plan import WINDOW, Plan, plan_for
+from cpmamba.models.spectral.fast.plan import ORDER, WINDOW, Plan, plan_for
 from cpmamba.models.spectral.loss import forecast_loss
 from cpmamba.models.spectral.stage import small_mlp, zero_linear
 from cpmamba.request import Example, Request
@@ -77,9 +77,9 @@ class SpectralFast(Network):
         if request.subcarrier_offset:
             raise ValueError(f"{name} forecasts the observed band only; spectral also does FDD")
 
-    def plan(self, shape: tuple[int, ...], request: Request) -> Plan:
+    def plan(self, shape: tuple[int, ...], request: Request, order: int = ORDER) -> Plan:
         """Return the constants for histories of (frames, antennas, subcarriers)."""
-        return plan_for(shape, request.instants, self.config.dopplers, self.shortcut.device)
+        return plan_for(shape, request.instants, self.config.dopplers, order, self.shortcut.device)
 
     def forecast(self, history: Tensor, request: Request) -> tuple[Tensor, Tensor]:
         history = history[:, -self.max_frames :]
@@ -112,7 +112,8 @@ class SpectralFast(Network):
             level = periodogram(older, state["bin_noise"], plan).log()
             state |= _store(self.remember(self.embed(level).relu()), state, keep)
         bins = bins if plan.frames == plan.window else bins[:, :, -2 * plan.window :]
-        state |= self.design_taps(bins, state, keep if ends else 1.0, plan)
+        state |= self.estimate_spectra(bins, state, keep if ends else 1.0, plan)
+        state |= self.design_taps(state, plan)
         projectors = design_projectors(recent, state["beam_controls"], plan)
         future = apply(bins[:, :, -2 * plan.order :], state["taps"], projectors, plan)
         return future, state["expected_nmse"]
@@ -140,8 +141,10 @@ class SpectralFast(Network):
         )
         return {"analysis": analysis, "bin_noise": bin_noise, "noise": noise}
 
-    def design_taps(self, bins: Tensor, state: State, keep: float | Tensor, plan: Plan) -> State:
-        """Estimate each bin's Doppler spectrum from the last window, and solve for its filter.
+    def estimate_spectra(
+        self, bins: Tensor, state: State, keep: float | Tensor, plan: Plan
+    ) -> State:
+        """Estimate each bin's Doppler spectrum from the last window, for each group of beams.
 
         The state's `memory`, [sample, bin, channel], is a fading sum over windows, and `span` is
         the sum of its weights. Both decay by `keep` as this window joins them.
@@ -163,38 +166,38 @@ class SpectralFast(Network):
         hidden = hidden.relu()
         log_power = self.spectrum(hidden).view(-1, plan.bins, GROUPS, dopplers)
         log_power = log_power + self.shortcut * level[:, :, None, :dopplers] - math.log(dopplers)
-        power = F.pad(log_power.clamp(-20, 12).view(-1, systems, dopplers), (0, 1)).exp()
-        total = power.sum(2, keepdim=True)  # with the noise, which the padding put in as 1
+        summary = hidden.mean(1, keepdim=True)
+        threshold, offset = self.beam_controls(summary).split(1, 2)
+        return {
+            "log_power": log_power.clamp(-20, 12).view(-1, systems, dopplers),
+            "summary": summary,
+            "beam_controls": torch.cat([noise * threshold.clamp(-9, 5).exp(), offset.sigmoid()], 2),
+            **stored,
+        }
 
-        columns = plan.order + 2 * plan.instants
+    def design_taps(self, state: State, plan: Plan) -> State:
+        """Solve for each spectrum's Wiener filter, [sample, bin, (group, instant, part), tap]."""
+        systems, columns = plan.bins * GROUPS, plan.order + 2 * plan.instants
+        power = F.pad(state["log_power"], (0, 1)).exp()
+        total = power.sum(2, keepdim=True)  # with the noise, which the padding put in as 1
         system = plan.system @ (power / total).transpose(1, 2)
         system = system.view(-1, columns, plan.order, systems)
         solution = eliminate(system, plan.order, columns)
         flat = solution.reshape(-1, 2 * plan.instants * plan.order, systems).transpose(1, 2)
         taps = flat.reshape(-1, systems * plan.instants, 2 * plan.order) @ plan.to_taps
 
-        summary = hidden.mean(1, keepdim=True)
-        explained = (solution * system[:, plan.order :]).view(
-            -1, plan.instants, 2 * plan.order, systems
-        )
+        explained = (solution * system[:, plan.order :]).detach()
+        explained = explained.view(-1, plan.instants, 2 * plan.order, systems).sum(2)
         total = total.detach().transpose(1, 2)
-        expected = self._expected_nmse(
-            explained.detach().sum(2) * total, total - 1, share.detach(), summary.detach(), plan
-        )
-        controls = self.beam_controls(summary)
         return {
             "taps": taps.view(-1, plan.bins, GROUPS * plan.instants * 2, 2 * plan.order),
-            "beam_controls": torch.cat(
-                [noise * controls[..., :1].clamp(-9, 5).exp(), controls[..., 1:].sigmoid()], 2
-            ),
-            "expected_nmse": expected,
-            **stored,
+            "expected_nmse": self._expected_nmse(explained * total, total - 1, state, plan),
         }
 
-    def _expected_nmse(
-        self, explained: Tensor, total: Tensor, share: Tensor, summary: Tensor, plan: Plan
-    ) -> Tensor:
+    def _expected_nmse(self, explained: Tensor, total: Tensor, state: State, plan: Plan) -> Tensor:
         """Calibrate what the filters leave unexplained, [sample, instant, system]."""
+        bin_noise, summary = state["bin_noise"].detach() + TINY, state["summary"].detach()
+        share = bin_noise / bin_noise.sum(1, keepdim=True)
         weight = share.expand(-1, -1, GROUPS).reshape(-1, plan.bins * GROUPS, 1)
         error = (total - explained).clamp_min(0) @ weight
         odds = ((error + 1e-5 * (total @ weight) + 1e-9) / (explained.abs() @ weight + 1e-9)).log()

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from cpmamba.models.spectral.tones import block_starts, even_frequencies, real_map, real_tones
+from cpmamba.models.spectral.tracking import WINDOW
 
-WINDOW = 16  # frames that one periodogram spans
-ORDER = 12  # frames that the filter reads
+ORDER = 12  # frames that a window's filter reads; a stream's reads the whole window
 BLOCK = 48  # subcarriers; up to a third more still make one block
 _LOADING = 1e-5  # of the diagonal, which keeps the elimination within single precision
 
@@ -21,10 +21,11 @@ class Plan:
         shape: tuple[int, ...],
         instants: tuple[float, ...],
         dopplers: int,
+        order: int,
         device: torch.device,
     ) -> None:
         self.frames, self.antennas, self.subcarriers = shape
-        self.window, self.order = min(self.frames, WINDOW), min(self.frames, ORDER)
+        self.window, self.order = min(self.frames, WINDOW), min(self.frames, order)
         self.instants, self.device = len(instants), device
         self.width = self.subcarriers if self.subcarriers <= BLOCK * 4 // 3 else BLOCK
         self.bins = 8 * -(-self.width // 6)  # of delay
@@ -86,11 +87,15 @@ class Plan:
 
 @lru_cache(maxsize=16)
 def plan_for(
-    shape: tuple[int, ...], instants: tuple[float, ...], dopplers: int, device: torch.device
+    shape: tuple[int, ...],
+    instants: tuple[float, ...],
+    dopplers: int,
+    order: int,
+    device: torch.device,
 ) -> Plan:
     """Return the plan for histories of `shape`, which is (frames, antennas, subcarriers)."""
     with torch.inference_mode(False):  # training may use it later
-        return Plan(shape, instants, dopplers, device)
+        return Plan(shape, instants, dopplers, order, device)
 
 
 def _as_real(matrix: Tensor) -> Tensor:

@@ -8,11 +8,11 @@ from torch import Tensor
 
 from cpmamba.models.spectral.fast import maps
 from cpmamba.models.spectral.fast.network import MEMORY_FRAMES, MEMORY_WIDTH, SpectralFast, State
-from cpmamba.models.spectral.fast.plan import ORDER, WINDOW
+from cpmamba.models.spectral.fast.plan import WINDOW
 from cpmamba.models.spectral.tracking import Track, admit, after_gap, with_next_frame
 from cpmamba.request import Request
 
-PARTS = ("analysis", "taps", "projectors")  # each can be redesigned on its own
+PARTS = ("analysis", "spectra", "taps", "projectors")  # each can be redesigned on its own
 
 
 class Step:
@@ -22,7 +22,7 @@ class Step:
         self.network, self.asked = network, len(request.instants)
         self.request = Request(with_next_frame(request.instants))
         self.next_frame = self.request.instants.index(1.0)
-        self.plan = network.plan((WINDOW, *shape), self.request)
+        self.plan = network.plan((WINDOW, *shape), self.request, order=WINDOW)
         self.ahead = self.plan.ahead.new_tensor(self.request.instants)
 
     def new_state(self, users: int) -> State:
@@ -34,7 +34,9 @@ class Step:
             "analysis": (plan.bins, plan.width),
             "bin_noise": (plan.bins, 1),
             "noise": (1, 1),
-            "taps": (plan.bins, groups * plan.instants * 2, 2 * ORDER),
+            "taps": (plan.bins, groups * plan.instants * 2, 2 * WINDOW),
+            "log_power": (plan.bins * groups, self.network.config.dopplers),
+            "summary": (1, self.network.config.channels),
             "beam_controls": (1, 2),
             "expected_nmse": (plan.instants,),
             "memory": (plan.bins, MEMORY_WIDTH),
@@ -49,7 +51,8 @@ class Step:
         """Return the future, its expected NMSE, and the entries of the state that changed.
 
         `frame` is real [user, antenna, subcarrier, 2]. `period` is the number of frames from one
-        design of the taps to the next. Until a user has a whole window, their frame is repeated.
+        estimate of the spectra to the next. Until a whole window has passed since a user's start or
+        their last sudden change, their frame is repeated.
         """
         plan = self.plan
         frame, track = admit(frame, state["next_frame"], Track.unpack(state["track"]))
@@ -58,22 +61,21 @@ class Step:
         if "analysis" in parts:
             changes |= self.network.design_analysis(rows, plan)
         state = state | changes
-        if "taps" in parts:
-            bins = maps.to_bins(rows, state["analysis"], plan, WINDOW)
+        bins = maps.to_bins(rows, state["analysis"], plan, WINDOW)
+        if "spectra" in parts:
             # The memory is selective: a window with a sudden change in it clears it.
             clean = (track.calm.view(-1, 1, 1) > WINDOW).float()
             keep = 1 - clean * (1 - math.exp(-period / MEMORY_FRAMES))
             state |= {name: state[name] * clean for name in ("memory", "span")}
-            changes |= self.network.design_taps(bins, state, keep, plan)
-            bins = bins[:, :, -2 * ORDER :]
-        else:
-            bins = maps.to_bins(rows[:, -ORDER:], state["analysis"], plan, ORDER)
+            changes |= self.network.estimate_spectra(bins, state, keep, plan)
+        if "taps" in parts:
+            changes |= self.network.design_taps(state | changes, plan)
         state |= changes
         if "projectors" in parts:
             changes["projectors"] = maps.design_projectors(rows, state["beam_controls"], plan)
         future = maps.apply(bins, state["taps"], (state | changes)["projectors"], plan)
 
-        ready = track.age >= WINDOW
+        ready = track.calm >= WINDOW
         future = future * ready[..., None] + (frame * ~ready)[:, None]
         expected = torch.where(ready.view(-1, 1), state["expected_nmse"], 1.0)
         future, expected, changes["next_frame"] = self.finish(future, expected, track)
