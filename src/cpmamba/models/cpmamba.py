@@ -45,7 +45,7 @@ SMALL = CPMambaConfig(
 
 
 class CPMamba(PerAntennaNetwork):
-    """Patching, SE-ResNet, embedding, residual Mamba blocks, and a head over features and time."""
+    """The paper's network: patching, SE-ResNet, residual Mamba blocks and a two-layer head."""
 
     Config = CPMambaConfig
     config: CPMambaConfig

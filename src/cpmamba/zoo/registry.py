@@ -186,6 +186,11 @@ def catalogue() -> Iterator[tuple[str, str, int, str]]:
             parameters,
             _summary(construct),
         )
+    for name in SHIPPED.keys() - ALL_NETWORKS.keys():
+        description = read_description(SHIPPED[name])
+        network = sketch(description.model, **description.config)
+        summary = f"{description.model} for subcarrier_offset {network.config.subcarrier_offset}."
+        yield name, "pretrained", sum(weight.numel() for weight in network.parameters()), summary
     for name, method in CLASSICAL.items():
         yield name, "classical", 0, _summary(method)
 
