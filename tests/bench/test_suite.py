@@ -84,7 +84,7 @@ def test_training_and_outputs_are_compared_with_the_baseline():
         ("--interface=steam", "stream"),
         ("--model=hodl", "hodl"),
         ("--model=baseline", "always timed"),
-        ("--device=meta", "cpu or cuda"),
+        ("--device=meta", "only cpu and cuda"),
         ("--seconds=nan", "seconds"),
     ],
 )

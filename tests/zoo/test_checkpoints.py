@@ -51,4 +51,4 @@ def test_a_model_tied_to_a_grid_refuses_another():
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_models_are_small(name):
-    assert sum(weight.numel() for weight in cpmamba.build(name).parameters()) <= 487_000
+    assert sum(weight.numel() for weight in cpmamba.load(name).network.parameters()) <= 487_000

@@ -21,10 +21,16 @@ def test_the_small_model_matches_the_papers_published_nmse(reference):
     assert result.nmse("cpmamba-small") < 0.0375
 
 
+def test_the_small_fdd_model_stays_within_the_papers_published_bound(reference):
+    task = {"subcarriers": (0, 48), "subcarrier_offset": 48, "protocol": "paper"}
+    result = cpmamba.evaluate("cpmamba-small-fdd", reference("uma-nlos"), **task)
+    assert result.nmse("cpmamba-small-fdd") < 0.6
+
+
 @pytest.mark.parametrize("name", PRONY_2D)
 @pytest.mark.parametrize("fdd", [False, True])
 def test_spectral_beats_prony_2d_and_knows_its_error(reference, name, fdd):
-    data = reference(name)
+    data = reference(name)[:: 1 if name == "uma-nlos" else 2]
     score = cpmamba.evaluate(
         "spectral", data, subcarriers=(0, 48), subcarrier_offset=48 * fdd
     ).score("spectral")

@@ -39,7 +39,8 @@ class Case:
 
 
 class Plan(Settings):
-    models: tuple[str, ...] = tuple(dict.fromkeys((*zoo.PREDICTORS, PAPER)))
+    # An FDD variant costs what its TDD twin does.
+    models: tuple[str, ...] = (*(name for name in zoo.PREDICTORS if "-fdd" not in name), PAPER)
     interfaces: tuple[Interface, ...] = ("predict", "stream", *COMPARISONS)
     users: tuple[_Count, ...] = Field(default=(1,), min_length=1)
     sizes: tuple[tuple[_Count, _Count], ...] = Field(default=(PAPER_SIZE,), min_length=1)

@@ -36,8 +36,6 @@ def bench(*, full: bool = False, progress: bool = False, **settings: Any) -> Ben
     if BASELINE in plan.models:
         raise ValueError(f"the {BASELINE} is always timed; give a folder as ./{BASELINE}")
     device = zoo.choose_device(plan.device)
-    if device.type not in ("cpu", "cuda"):
-        raise ValueError(f"cannot time on {device}; choose cpu or cuda")
 
     with torch_threads(plan.threads), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
