@@ -184,3 +184,11 @@ def test_noise_and_fades_are_no_sudden_change(shipped, users, noisy, snr_db):
     frames = noisy(users(10, "paper-omni", frames=150, columns=1, rows=1, subcarriers=12), snr_db)
     forecasts = run(shipped("spectral-fast").stream(), frames)[:, 16:]
     assert np.mean(forecasts[:, :, 0] == forecasts[:, :, 3]) < 0.02
+
+
+def test_a_wide_band_is_forecast_as_well_as_a_part_of_it(shipped, users, noisy, nmse):
+    csi, predictor = users(2, subcarriers=500, columns=2, rows=2), shipped("spectral-fast")
+    frames, future = noisy(csi[:, :16]), csi[:, 16:]
+    part = nmse(predictor.predict(frames[..., :48]), future[..., :48])
+    for forecast in (predictor.predict(frames), as_new(predictor, frames)):
+        assert nmse(forecast, future) < 1.3 * part

@@ -26,6 +26,11 @@ def to_rows(history: Tensor, plan: Plan, frames: int) -> Tensor:
     return blocks.reshape(-1, frames, 1, plan.lines, 2 * plan.width) @ plan.to_real
 
 
+def sample_blocks(rows: Tensor, plan: Plan) -> Tensor:
+    """Return the rows that `plan.sampled` designs the filter from."""
+    return rows if plan.sampled is plan else rows.index_select(3, plan.sampled_lines)
+
+
 def to_bins(rows: Tensor, analysis: Tensor, plan: Plan, frames: int) -> Tensor:
     """Return [sample, bin, (time, part), line]."""
     snapshots = rows.reshape(-1, 2 * frames * plan.lines, plan.width)

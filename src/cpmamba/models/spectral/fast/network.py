@@ -22,6 +22,7 @@ from cpmamba.models.spectral.fast.maps import (
     design_projectors,
     peak_of,
     periodogram,
+    sample_blocks,
     to_bins,
     to_rows,
 )
@@ -100,6 +101,15 @@ class SpectralFast(Network):
         return self.from_rows(to_rows(history, plan, plan.frames), plan)
 
     def from_rows(self, rows: Tensor, plan: Plan) -> tuple[Tensor, Tensor]:
+        state, bins = self._design(sample_blocks(rows, plan), plan.sampled)
+        if plan.sampled is plan:
+            bins = bins[:, :, -2 * plan.order :]
+        else:
+            bins = to_bins(rows[:, -plan.order :], state["analysis"], plan, plan.order)
+        return apply(bins, state["taps"], state["projectors"], plan), state["expected_nmse"]
+
+    def _design(self, rows: Tensor, plan: Plan) -> tuple[State, Tensor]:
+        """Return the whole filter, and the bins of the last window."""
         recent = rows if plan.frames == plan.window else rows[:, -plan.window :]
         state = self.design_analysis(recent, plan)
         bins = to_bins(rows, state["analysis"], plan, plan.frames)
@@ -114,9 +124,8 @@ class SpectralFast(Network):
         bins = bins if plan.frames == plan.window else bins[:, :, -2 * plan.window :]
         state |= self.estimate_spectra(bins, state, keep if ends else 1.0, plan)
         state |= self.design_taps(state, plan)
-        projectors = design_projectors(recent, state["beam_controls"], plan)
-        future = apply(bins[:, :, -2 * plan.order :], state["taps"], projectors, plan)
-        return future, state["expected_nmse"]
+        state["projectors"] = design_projectors(recent, state["beam_controls"], plan)
+        return state, bins
 
     def design_analysis(self, rows: Tensor, plan: Plan) -> State:
         """Return an inverse of the bins' tones that keeps strong delays out of weak bins.

@@ -10,6 +10,7 @@ from cpmamba.models.spectral.tracking import WINDOW
 
 ORDER = 12  # frames that a window's filter reads; a stream's reads the whole window
 BLOCK = 48  # subcarriers; up to a third more still make one block
+_DESIGN_BLOCKS = 8  # statistics settle long before a wide band ends
 _LOADING = 1e-5  # of the diagonal, which keeps the elimination within single precision
 
 
@@ -32,6 +33,15 @@ class Plan:
         starts = torch.tensor(block_starts(self.subcarriers, self.width))
         self.blocks = len(starts)
         self.lines = self.antennas * self.blocks
+        # The filter is designed from a few blocks spread over the band, as if they were all.
+        self.sampled = self
+        if self.blocks > _DESIGN_BLOCKS:
+            narrow = (self.frames, self.antennas, BLOCK + (_DESIGN_BLOCKS - 1) * BLOCK * 3 // 4)
+            self.sampled = Plan(narrow, instants, dopplers, order, device)
+            chosen = torch.linspace(0, self.blocks - 1, _DESIGN_BLOCKS).round().long()
+            self.sampled_lines = (
+                torch.arange(self.antennas)[:, None] * self.blocks + chosen
+            ).flatten()
         self._plan_blocks(starts)
         self._plan_delay()
         self._plan_doppler(torch.tensor(instants, dtype=torch.float64), even_frequencies(dopplers))

@@ -58,8 +58,9 @@ class Step:
         frame, track = admit(frame, state["next_frame"], Track.unpack(state["track"]))
         rows = torch.cat([state["rows"][:, 1:], maps.to_rows(frame[:, None], plan, 1)], 1)
         changes = {"track": track.pack(), "rows": rows}
+        few_rows, few = maps.sample_blocks(rows, plan), plan.sampled
         if "analysis" in parts:
-            changes |= self.network.design_analysis(rows, plan)
+            changes |= self.network.design_analysis(few_rows, few)
         state = state | changes
         bins = maps.to_bins(rows, state["analysis"], plan, WINDOW)
         if "spectra" in parts:
@@ -67,12 +68,15 @@ class Step:
             clean = (track.calm.view(-1, 1, 1) > WINDOW).float()
             keep = 1 - clean * (1 - math.exp(-period / MEMORY_FRAMES))
             state |= {name: state[name] * clean for name in ("memory", "span")}
-            changes |= self.network.estimate_spectra(bins, state, keep, plan)
+            few_bins = (
+                bins if few is plan else maps.to_bins(few_rows, state["analysis"], few, WINDOW)
+            )
+            changes |= self.network.estimate_spectra(few_bins, state, keep, few)
         if "taps" in parts:
             changes |= self.network.design_taps(state | changes, plan)
         state |= changes
         if "projectors" in parts:
-            changes["projectors"] = maps.design_projectors(rows, state["beam_controls"], plan)
+            changes["projectors"] = maps.design_projectors(few_rows, state["beam_controls"], few)
         future = maps.apply(bins, state["taps"], (state | changes)["projectors"], plan)
 
         ready = track.calm >= WINDOW
