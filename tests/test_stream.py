@@ -192,3 +192,14 @@ def test_a_wide_band_is_forecast_as_well_as_a_part_of_it(shipped, users, noisy, 
     part = nmse(predictor.predict(frames[..., :48]), future[..., :48])
     for forecast in (predictor.predict(frames), as_new(predictor, frames)):
         assert nmse(forecast, future) < 1.3 * part
+
+
+@pytest.mark.parametrize("name", STATEFUL)
+def test_a_user_who_returns_to_an_empty_cell_starts_afresh(shipped, track, noisy, name):
+    frames, comb = noisy(track), (np.arange(48) % 2 == 0)[None, None]
+    used, new = shipped(name).stream(), shipped(name).stream()
+    run(used, frames[:1, :8])
+    used.step(frames[:0, 0], users=[])
+    for time in range(5):
+        forecasts = [stream.step(frames[2:, time], comb, users=[0]) for stream in (used, new)]
+        np.testing.assert_array_equal(*forecasts)

@@ -36,6 +36,9 @@ class TrackedStream(Stream):
         self, frame: Tensor, whole: bool, state: State, users: Users
     ) -> tuple[Tensor, Tensor, State]:
         csi, expected, state = self._track(frame, state, users)
+        if not self._users:  # a step without users does not come here, so catch up on it
+            self._recent.clear()
+            self._patchy.clear()
         self._recent.append((users, frame.clone()))
         if whole and not self._patchy:
             return csi, expected, state
