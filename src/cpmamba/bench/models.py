@@ -53,11 +53,13 @@ def describe(predictors: Iterable[Predictor], data: CSI) -> list[Model]:
     for predictor in predictors:
         parameters = flops = nmse_db = None
         if isinstance(predictor, zoo.NetworkPredictor):
-            parameters = sum(map(Tensor.numel, predictor.network.parameters()))
+            parameters = predictor.network.parameter_count
         with suppress(ValueError):  # trained for another task
             flops = count_flops(predictor, history)
             if not is_untrained(predictor.name):
-                nmse_db = evaluate(predictor, data, snr_db=SNR_DB).nmse_db(predictor.name)
+                nmse_db = evaluate(predictor, data, snr_db=SNR_DB, link=False).nmse_db(
+                    predictor.name
+                )
         models.append(Model(predictor.name, parameters, flops, nmse_db))
     return models
 

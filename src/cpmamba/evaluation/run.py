@@ -1,7 +1,6 @@
 """Run predictors over a data set, batch by batch."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
@@ -10,7 +9,6 @@ import numpy as np
 
 from cpmamba import io
 from cpmamba.channels.scenario import default_frames
-from cpmamba.csi import as_csi
 from cpmamba.evaluation.contenders import Contender, gather_contenders
 from cpmamba.evaluation.frames import Frames
 from cpmamba.evaluation.link import PERFECT, STALE, Link, LinkMeter, serving_order, stale_forecast
@@ -54,7 +52,7 @@ def evaluate(
         raise unknown_name("protocol", protocol, PROTOCOLS)
     seed = check_seed(seed)
     snrs_db = _parse_snrs(snr_db)
-    data = io.read(data) if isinstance(data, str | os.PathLike) else as_csi(data)
+    data = io.read_or_wrap(data)
     task = Task(
         frames=default_frames(data.origin) if frames is None else frames,
         horizon=horizon,

@@ -12,7 +12,15 @@ from cpmamba.csi import CSI, as_csi
 from cpmamba.io import hdf5, npy, npz
 from cpmamba.io.atomic import atomic_output, check_output
 
-__all__ = ["atomic_output", "check_output", "check_writable", "read", "write", "write_batches"]
+__all__ = [
+    "atomic_output",
+    "check_output",
+    "check_writable",
+    "read",
+    "read_or_wrap",
+    "write",
+    "write_batches",
+]
 
 Handler = TypeVar("Handler")
 
@@ -49,6 +57,11 @@ def read(path: str | os.PathLike[str]) -> CSI:
         if isinstance(error, _DAMAGE):
             cause = f"it is damaged ({cause})"
         raise ValueError(f"cannot read {path}: {cause}") from error
+
+
+def read_or_wrap(data: Any) -> CSI:
+    """Return a data set for a path, an array, a tensor or a data set."""
+    return read(data) if isinstance(data, str | os.PathLike) else as_csi(data)
 
 
 def check_writable(path: str | os.PathLike[str], overwrite: bool = False) -> None:

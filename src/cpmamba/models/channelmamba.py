@@ -25,8 +25,6 @@ class ChannelMambaConfig(PerAntennaConfig):
 class ChannelMamba(PerAntennaNetwork):
     """Mamba-2 over time on frequency and delay views, then both ways over features."""
 
-    Config = ChannelMambaConfig
-
     def __init__(self, config: ChannelMambaConfig) -> None:
         super().__init__(config)
         features, width, dropout = 2 * config.subcarriers, config.width, config.dropout

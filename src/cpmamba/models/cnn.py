@@ -23,8 +23,6 @@ class CNNConfig(PerAntennaConfig):
 class CNN(PerAntennaNetwork):
     """Convolutions that widen the time-frequency picture to 512 channels and narrow it back."""
 
-    Config = CNNConfig
-
     def __init__(self, config: CNNConfig) -> None:
         super().__init__(config)
         channels = [2, *(_FIRST_CHANNELS << level for level in range(config.levels))]

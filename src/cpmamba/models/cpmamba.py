@@ -47,7 +47,6 @@ SMALL = CPMambaConfig(
 class CPMamba(PerAntennaNetwork):
     """The paper's network: patching, SE-ResNet, residual Mamba blocks and a two-layer head."""
 
-    Config = CPMambaConfig
     config: CPMambaConfig
 
     def __init__(self, config: CPMambaConfig) -> None:

@@ -42,7 +42,6 @@ class LLM4CPConfig(PerAntennaConfig):
 class LLM4CP(PerAntennaNetwork):
     """Frequency and delay features through a frozen GPT-2, which it downloads (the llm extra)."""
 
-    Config = LLM4CPConfig
     config: LLM4CPConfig
 
     def __init__(self, config: LLM4CPConfig) -> None:

@@ -17,8 +17,6 @@ class LSTMConfig(PerAntennaConfig):
 class LSTM(PerAntennaNetwork):
     """Stacked LSTM layers that read the history, and then their own forecasts."""
 
-    Config = LSTMConfig
-
     def __init__(self, config: LSTMConfig) -> None:
         super().__init__(config)
         features = 2 * config.subcarriers

@@ -8,13 +8,11 @@ from torch import Tensor, nn
 
 from cpmamba.noise import sample_power
 from cpmamba.request import Example, Request
-from cpmamba.settings import Settings
 
 
 class Network(nn.Module, ABC):
-    """A learned model. Its constructor takes one argument, an instance of `Config`."""
+    """A learned model. Its constructor takes its configuration, which it keeps."""
 
-    Config: ClassVar[type[Settings]]
     config: Any
 
     # True for the paper's kind of model: it sees one antenna at a time, and is tied to one grid
@@ -22,6 +20,10 @@ class Network(nn.Module, ABC):
     per_antenna: ClassVar[bool]
     any_band: ClassVar[bool] = False  # whether one set of weights serves every subcarrier_offset
     learning_rates: ClassVar[Mapping[str, float]] = {}  # by recipe, where its own does not suit
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(weight.numel() for weight in self.parameters())
 
     @property
     @abstractmethod

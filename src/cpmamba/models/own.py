@@ -25,7 +25,6 @@ class OwnConfig(PerAntennaConfig):
 class OwnNetwork(PerAntennaNetwork):
     """Runs a module that does what `extrapolate` describes."""
 
-    Config = OwnConfig
     config: OwnConfig
 
     def __init__(self, config: OwnConfig, source: ModuleSource) -> None:

@@ -21,7 +21,6 @@ class TransformerConfig(PerAntennaConfig):
 class Transformer(PerAntennaNetwork):
     """An encoder that distils the history, and a decoder that gives all future frames at once."""
 
-    Config = TransformerConfig
     config: TransformerConfig
 
     def __init__(self, config: TransformerConfig) -> None:

@@ -66,10 +66,10 @@ class Stopwatch:
     def _sizes(self, predictor: Predictor) -> dict[str, object]:
         if not isinstance(predictor, zoo.NetworkPredictor):
             return {"parameters": None, "trainable": None, "precision": None}
-        weights = list(predictor.network.parameters())
+        weights = predictor.network.parameters()
         precision = getattr(predictor.network.config, "inference_precision", "fp32")
         return {
-            "parameters": sum(weight.numel() for weight in weights),
+            "parameters": predictor.network.parameter_count,
             "trainable": sum(weight.numel() for weight in weights if weight.requires_grad),
             "precision": precision if has_native_bf16(self._device.type) else "fp32",
         }

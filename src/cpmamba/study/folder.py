@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 
-from cpmamba.io import atomic_output, check_output
+from cpmamba.io import atomic_output
+from cpmamba.io.folder import hold_folder
 from cpmamba.zoo.checkpoint import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
@@ -80,15 +80,7 @@ class StudyFolder:
 def claim(path: Path, settings: dict[str, Any]) -> Iterator[StudyFolder]:
     """Hold `path` for this study: a new or empty folder, or the same study's from before."""
     settings, file = {"format_version": FORMAT_VERSION, **settings}, path / SETTINGS
-    if not file.exists() and path.exists() and (path.is_file() or any(path.glob("[!.]*"))):
-        raise ValueError(f"{path} exists and is not a study; choose another folder")
-    check_output(path, overwrite=True)
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise ValueError(f"another job is running the study in {path}") from None
-    with lock:
+    with hold_folder(path, SETTINGS, "a study", "running the study"):
         if file.exists():
             _check_same_study(file, settings)
         else:

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from matplotlib.figure import Figure
 from torch.optim import Optimizer
 
 from cpmamba.io.atomic import atomic_output
+from cpmamba.io.folder import hold_folder
 from cpmamba.models.network import Network
 from cpmamba.zoo import ALL_NETWORKS, checkpoint
 from cpmamba.zoo.checkpoint import Description
@@ -32,15 +32,7 @@ class Position:
 @contextmanager
 def claim(folder: Path, description: Description) -> Iterator[None]:
     """Hold `folder` for this run: a new or empty one, or the same run's from before."""
-    resuming = (folder / checkpoint.DESCRIPTION).exists()
-    if not resuming and folder.exists() and (folder.is_file() or any(folder.glob("[!.]*"))):
-        raise ValueError(f"{folder} exists and is not a training run; choose another folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise ValueError(f"another job is training in {folder}") from None
-    with lock:
+    with hold_folder(folder, checkpoint.DESCRIPTION, "a training run", "training"):
         if (folder / checkpoint.DESCRIPTION).exists():
             _check_same_run(folder, description)
         else:

@@ -7,7 +7,6 @@ import torch
 
 from cpmamba import io, zoo
 from cpmamba.channels.scenario import default_frames
-from cpmamba.csi import CSI, as_csi
 from cpmamba.models.own import ModuleSource
 from cpmamba.predictor import Predictor
 from cpmamba.settings import check_seed
@@ -81,10 +80,10 @@ def train(
             if isinstance(data, str | Path) and (Path(data) / "train.h5").is_file():
                 data, beside = Path(data) / "train.h5", Path(data) / "validation.h5"
                 validation = beside if validation is None and beside.is_file() else validation
-            data = _read(data)
+            data = io.read_or_wrap(data)
             task = task.replace(frames=default_frames(data.origin) if frames is None else frames)
             windows = Windows(data, task)
-            held_out = None if validation is None else Windows(_read(validation), task)
+            held_out = None if validation is None else Windows(io.read_or_wrap(validation), task)
             if held_out is not None:
                 _check_validation(windows, held_out)
             examples = WindowExamples(windows, held_out, plan, per_antenna)
@@ -120,10 +119,6 @@ def train(
         if trainee.module is not None:
             network.eval().restore(read_tensors(folder / WEIGHTS)[0])
     return zoo.load(folder, device, module=trainee.module)
-
-
-def _read(data: Any) -> CSI:
-    return io.read(data) if isinstance(data, str | Path) else as_csi(data)
 
 
 def _check_validation(windows: Windows, validation: Windows) -> None:

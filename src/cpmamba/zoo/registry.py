@@ -179,7 +179,7 @@ def fitting(windows: Windows, device: str | torch.device | None = None) -> list[
 def catalogue() -> Iterator[tuple[str, str, int, str]]:
     """Yield each name with its state, its number of parameters and a line about it."""
     for name, (construct, _) in ALL_NETWORKS.items():
-        parameters = sum(weight.numel() for weight in sketch(name).parameters())
+        parameters = sketch(name).parameter_count
         yield (
             name,
             "pretrained" if name in SHIPPED else "untrained",
@@ -190,7 +190,7 @@ def catalogue() -> Iterator[tuple[str, str, int, str]]:
         description = read_description(SHIPPED[name])
         network = sketch(description.model, **description.config)
         summary = f"{description.model} for subcarrier_offset {network.config.subcarrier_offset}."
-        yield name, "pretrained", sum(weight.numel() for weight in network.parameters()), summary
+        yield name, "pretrained", network.parameter_count, summary
     for name, method in CLASSICAL.items():
         yield name, "classical", 0, _summary(method)
 

@@ -48,7 +48,6 @@ class Spectral(Network):
     It works on one sample at a time, because each has a subspace of its own size.
     """
 
-    Config = SpectralConfig
     config: SpectralConfig
     per_antenna = False
     any_band = True

@@ -50,7 +50,6 @@ class FastConfig(Settings):
 class SpectralFast(Network):
     """The spectral method for real time and ONNX: TDD, any array and band."""
 
-    Config = FastConfig
     config: FastConfig
     per_antenna = False
 
