@@ -55,23 +55,27 @@ class Band(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class _Selection:
-    """Some samples and subcarriers of a band, not yet read."""
+    """Some samples, subcarriers and frames of a band, not yet read."""
 
     band: Band
     samples: np.ndarray
-    subcarriers: slice
+    subcarriers: slice = field(default_factory=lambda: slice(None))
+    frames: slice = field(default_factory=lambda: slice(None))
 
     @property
     def shape(self) -> tuple[int, ...]:
         _, frames, antennas, width = self.band.shape
-        return len(self.samples), frames, antennas, len(range(width)[self.subcarriers])
+        frames, width = len(range(frames)[self.frames]), len(range(width)[self.subcarriers])
+        return len(self.samples), frames, antennas, width
 
     @property
     def dtype(self) -> np.dtype:
         return self.band.dtype
 
     def __getitem__(self, index: tuple[np.ndarray, slice], /) -> np.ndarray:
-        return self.band[self.samples[index[0]], index[1]][..., self.subcarriers]
+        frames = range(self.band.shape[1])[self.frames][index[1]]
+        values = self.band[self.samples[index[0]], slice(frames.start, frames.stop, frames.step)]
+        return values[..., self.subcarriers]
 
 
 def check_layout(shape: tuple[int, ...], is_complex: bool, what: str = "CSI") -> None:
@@ -93,6 +97,8 @@ class CSI:
     `target` is a second band, whose subcarrier 0 lies `subcarrier_offset` above the observed
     band's. If it has fewer frames, they are the last ones. `facts` holds one value per sample,
     such as `speed_kmh` and `track`. `origin` says how the data was made, in JSON types.
+    `mask` is true where the observed band was sounded, and `timestamps_s` is each frame's time,
+    as [sample, time]. An array given for either is broadcast.
     """
 
     observed: Band
@@ -101,9 +107,11 @@ class CSI:
     subcarrier_offset: int = 0
     facts: Mapping[str, np.ndarray] = field(default_factory=dict)
     origin: Mapping[str, Any] = field(default_factory=dict)
+    mask: Band | None = None
+    timestamps_s: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        for name in ("observed", "target"):
+        for name in ("observed", "target", "mask", "timestamps_s"):
             if hasattr(band := getattr(self, name), "detach"):  # a tensor
                 object.__setattr__(self, name, band.numpy(force=True))
         check_layout(self.shape, self.observed.dtype.kind == "c")
@@ -121,6 +129,12 @@ class CSI:
                     f"{name} needs one value for each of {samples} samples, "
                     f"but has shape {np.shape(values)}"
                 )
+        if isinstance(self.mask, np.ndarray | list):
+            object.__setattr__(self, "mask", broadcast_mask(self.mask, self.shape))
+        elif self.mask is not None and tuple(self.mask.shape) != self.shape:
+            raise ValueError(f"the mask's shape {self.mask.shape} is not the data's, {self.shape}")
+        if self.timestamps_s is not None:
+            object.__setattr__(self, "timestamps_s", _check_times(self.timestamps_s, self.shape))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -148,9 +162,43 @@ class CSI:
         rows = np.atleast_1d(np.arange(len(self))[samples])
         return replace(
             self,
-            observed=_Selection(self.observed, rows, slice(None)),
-            target=None if self.target is None else _Selection(self.target, rows, slice(None)),
+            observed=_Selection(self.observed, rows),
+            target=None if self.target is None else _Selection(self.target, rows),
             facts={name: np.asarray(values)[rows] for name, values in self.facts.items()},
+            mask=None if self.mask is None else _Selection(self.mask, rows),
+            timestamps_s=None if self.timestamps_s is None else self.timestamps_s[rows],
+        )
+
+    def between(self, start: int, stop: int) -> "CSI":
+        """Return frames `start` to `stop` of every sample, lazily."""
+        rows, total = np.arange(len(self)), self.shape[1]
+        if not 0 <= start < stop <= total:
+            raise ValueError(f"frames {start}:{stop} are not among the data's {total}")
+
+        def cut(band: Band | None) -> Any:
+            if band is None or (skipped := total - band.shape[1]) >= stop:
+                return None
+            return _Selection(band, rows, frames=slice(max(0, start - skipped), stop - skipped))
+
+        target = cut(self.target)
+        return replace(
+            self,
+            observed=cut(self.observed),
+            target=target,
+            subcarrier_offset=0 if target is None else self.subcarrier_offset,
+            mask=cut(self.mask),
+            timestamps_s=None if self.timestamps_s is None else self.timestamps_s[:, start:stop],
+        )
+
+    def within(self, start: int, stop: int) -> "CSI":
+        """Return the subcarriers that `band` picks, as a data set with no target band."""
+        band, times = self.band(start, stop), self.timestamps_s
+        mask = None
+        if self.mask is not None and start >= 0 and stop <= self.shape[3]:
+            mask = _Selection(self.mask, np.arange(len(self)), slice(start, stop))
+        times = None if times is None else times[:, -band.shape[1] :]
+        return replace(
+            self, observed=band, target=None, subcarrier_offset=0, mask=mask, timestamps_s=times
         )
 
     def __repr__(self) -> str:
@@ -170,6 +218,34 @@ class CSI:
             f"subcarriers {start}:{stop} are not in one band of the data, which holds {held}; "
             "pick the observed range with subcarriers and the predicted one with subcarrier_offset"
         )
+
+
+def broadcast_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Return a user's mask as a read-only view of booleans with this shape."""
+    mask = mask.numpy(force=True) if hasattr(mask, "detach") else np.asarray(mask)
+    if mask.dtype.kind != "b" and (mask.dtype.kind not in "iuf" or not np.isin(mask, (0, 1)).all()):
+        raise ValueError("mask must hold only true (observed) and false (missing)")
+    try:
+        return np.broadcast_to(mask.astype(bool, copy=False), shape)
+    except ValueError:
+        raise ValueError(
+            f"a mask of shape {mask.shape} does not broadcast against {tuple(shape)}"
+        ) from None
+
+
+def _check_times(times: Any, shape: tuple[int, ...]) -> np.ndarray:
+    times = np.asarray(times)
+    if times.dtype.kind not in "iuf" or times.shape not in (shape[:2], (1, shape[1]), shape[1:2]):
+        raise ValueError(
+            f"timestamps_s needs a number for each of {shape[1]} frames, as [time] or "
+            f"[sample, time], but holds {times.dtype} of shape {times.shape}"
+        )
+    times = np.atleast_2d(times.astype(np.float64, copy=False))
+    if len(wrong := np.argwhere(~np.isfinite(times))):
+        raise ValueError("the timestamp of sample {}, frame {} is not finite".format(*wrong[0]))
+    if len(wrong := np.argwhere(np.diff(times, prepend=-np.inf) < 0)):
+        raise ValueError("time runs backwards at sample {}, frame {}".format(*wrong[0]))
+    return np.broadcast_to(times, shape[:2])
 
 
 def as_csi(data: Any) -> CSI:

@@ -1,0 +1,1 @@
+"""Per-frame jumps of phase, timing and gain."""

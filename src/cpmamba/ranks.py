@@ -1,0 +1,1 @@
+"""One job split across the processes that `torchrun` starts."""

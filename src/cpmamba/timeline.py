@@ -1,0 +1,116 @@
+"""Recordings in time: an even clock from timestamps, and parts to train and to test on."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from cpmamba.csi import CSI, Band
+
+LONGEST_PAUSE = 64  # dropped frames that stand for any longer pause; no predictor reads further
+PARTS = {"train": 0.7, "validation": 0.1, "test": 0.2}  # of a recording, in order of time
+
+
+@dataclass(frozen=True, eq=False)
+class _OnClock:
+    """A band with one stored frame, or zeros, at each tick."""
+
+    band: Band
+    stored: np.ndarray  # [sample, tick]: the frame's index in `band`, or -1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.stored.shape, *self.band.shape[2:])
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.band.dtype
+
+    def __getitem__(self, index: tuple[np.ndarray, slice], /) -> np.ndarray:
+        wanted = self.stored[index]
+        values = np.zeros((*wanted.shape, *self.shape[2:]), self.dtype)
+        for row, sample, frames in zip(values, index[0], wanted, strict=True):
+            if len(there := frames[frames >= 0]):
+                read = self.band[np.array([sample]), slice(there.min(), there.max() + 1)]
+                row[frames >= 0] = read[0, there - there.min()]
+        return values
+
+
+@dataclass(frozen=True)
+class Clock:
+    interval_s: float
+    ticks: np.ndarray  # [sample, time]: each frame's, counted back from the last one's 0
+    jitter: float  # RMS of what rounding leaves of each step, in intervals
+
+    @classmethod
+    def of(cls, timestamps_s: np.ndarray, interval_s: float | None = None) -> "Clock":
+        """Round steps between frames to whole intervals. The interval is the usual step."""
+        steps = np.diff(timestamps_s)
+        if not (forward := steps[steps > 0]).size:
+            raise ValueError("the timestamps never advance")
+        if interval_s is None:
+            # Not the median, which is two intervals once half of the frames are lost.
+            short = np.quantile(forward, 0.3)
+            interval_s = float(np.median(forward[forward < 1.6 * short]))
+        steps = steps / interval_s
+        whole = _round_steps(steps)
+        near = whole <= LONGEST_PAUSE
+        jitter = float(np.sqrt(np.mean((steps - whole)[near] ** 2))) if near.any() else 0.0
+        ticks = np.pad(np.minimum(whole, LONGEST_PAUSE + 1).cumsum(1), ((0, 0), (1, 0)))
+        return cls(interval_s, (ticks - ticks[:, -1:]).astype(np.int64), jitter)
+
+
+def _round_steps(steps: np.ndarray) -> np.ndarray:
+    """Round [sample, step], so that a late frame and the short step after it lose no frame."""
+    whole = steps.round()
+    late = (whole[:, :-1] >= 2) & (whole[:, 1:] == 0)
+    whole[:, :-1] -= late
+    whole[:, 1:] += late
+    # Jitter can round one step up and its neighbour to 1, where both together make two.
+    excess = whole[:, :-1] + whole[:, 1:] - (steps[:, :-1] + steps[:, 1:]).round()
+    whole[:, :-1] -= (excess > 0) & (whole[:, :-1] == 2) & (steps[:, :-1] < 1.75)
+    return whole
+
+
+def on_even_clock(data: CSI) -> CSI:
+    """Return the data with evenly spaced frames, among which each lost one is all zero.
+
+    Of several frames on one tick, the last is kept.
+    """
+    if data.timestamps_s is None or data.shape[1] < 2:
+        return data
+    clock = Clock.of(data.timestamps_s, data.grid.interval_s)
+    data = replace(data, grid=data.grid.replace(interval_s=clock.interval_s), timestamps_s=None)
+    if (np.diff(clock.ticks) == 1).all():
+        return data
+    stored = np.full((len(data), 1 - clock.ticks.min()), -1)
+    rows, frames = np.indices(clock.ticks.shape)
+    np.maximum.at(stored, (rows, clock.ticks - 1), frames)
+
+    def spread(band: Band | None) -> Band | None:
+        if band is None:
+            return None
+        own = np.maximum(stored - (data.shape[1] - band.shape[1]), -1)
+        return _OnClock(band, own[:, (own >= 0).any(0).argmax() :])
+
+    observed = _OnClock(data.observed, stored)
+    return replace(data, observed=observed, target=spread(data.target), mask=spread(data.mask))
+
+
+def split_in_time(data: CSI) -> dict[str, CSI]:
+    """Cut every sample into the `PARTS`, which share no frame."""
+    total = data.shape[1]
+    edges = np.round(np.cumsum([0, *PARTS.values()]) * total).astype(int).tolist()
+    if len(set(edges)) < len(edges):
+        raise ValueError(f"{total} frames are too few to split in time")
+    return {name: data.between(*ends) for name, ends in zip(PARTS, pairwise(edges), strict=True)}
+
+
+def fingerprint(data: CSI) -> str:
+    """Identify a recording by some of its frames, whatever file it is in."""
+    digest = hashlib.sha256(repr(data.shape).encode())
+    for frame in np.linspace(0, data.shape[1] - 1, 16, dtype=int):
+        values = data.observed[np.zeros(1, int), slice(frame, frame + 1)]
+        digest.update(values.astype(np.complex64).tobytes())
+    return digest.hexdigest()[:16]
