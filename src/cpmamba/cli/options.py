@@ -8,7 +8,12 @@ from typer import Argument, Option
 DEFAULT_MODEL = "spectral"
 
 At = Annotated[list[str] | None, Option(help="Or any instants, in frames ahead, such as 0,0.5,1.")]
-Data = Annotated[Path, Argument(help="A .h5, .npy or .npz file of CSI.")]
+Condition = Annotated[
+    bool, Option(help="Remove each frame's phase, timing and gain jumps, where there are any.")
+]
+Data = Annotated[
+    Path, Argument(help="A file of CSI: .h5, .mat, .npy, .npz, .pt, a Wi-Fi capture or raw I/Q.")
+]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda. [default: a GPU if there is one]")]
 Frames = Annotated[
     int | None, Option(help="Frames of history. [default: 16, or a 3gpp preset's 5 or 10]")
