@@ -1,1 +1,182 @@
-"""One job split across the processes that `torchrun` starts."""
+"""One job split across the processes that `torchrun` starts.
+
+Without `torchrun` there is one rank, and nothing here communicates. With it, every rank must make
+the same calls to `gather`, `gather_json`, `unshare`, `total`, `require_same`, `together` and
+`on_first`, in the same order. Nothing is pickled. `progress` prints on the first rank only.
+"""
+
+import atexit
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import distributed
+
+Items = TypeVar("Items", list, tuple, range, np.ndarray, torch.Tensor)
+Result = TypeVar("Result")
+
+# A rank may wait days for another's job. One that dies closes its sockets, which is seen at once.
+_PATIENCE = timedelta(days=14)
+_alone = ContextVar("alone", default=False)
+
+
+def size() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1)) if _launched() and not _alone.get() else 1
+
+
+def rank() -> int:
+    return int(os.environ["RANK"]) if size() > 1 else 0
+
+
+def is_first() -> bool:
+    return rank() == 0
+
+
+def own_device(device: str | torch.device | None) -> str | torch.device | None:
+    """Turn "cuda", or the default where there is a GPU, into this process's own GPU."""
+    if not (_launched() and torch.cuda.is_available() and str(device or "cuda") == "cuda"):
+        return device
+    index, count = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
+    if index >= count:
+        raise ValueError(f"this node has more ranks than its {count} GPUs; lower --nproc-per-node")
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Inside, this process is the only rank: its jobs are not split, and wait for nobody."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
+def share(items: Items) -> Items:
+    """Return this rank's items, which are dealt out in turn. It may get none."""
+    return items[rank() :: size()]
+
+
+def unshare(rows: np.ndarray) -> np.ndarray:
+    """Given a row for each item of this rank's `share`, return all items' rows in their order."""
+    if size() == 1:
+        return rows
+    parts = gather(rows)
+    whole = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
+    for first, part in enumerate(parts):
+        if len(part):
+            whole[first :: size()] = part
+    return whole
+
+
+def gather(array: np.ndarray) -> list[np.ndarray]:
+    """Return every rank's array, by rank. Their shapes and types may differ."""
+    if size() == 1:
+        return [array]
+    parts = []
+    for source, (shape, dtype) in enumerate(gather_json([array.shape, array.dtype.str])):
+        parts.append(array.copy() if source == rank() else np.empty(shape, dtype))
+        if parts[-1].size:
+            raw = torch.from_numpy(parts[-1].reshape(-1).view(np.uint8))
+            _exchange(distributed.broadcast, raw, source)
+    return parts
+
+
+def gather_json(value: Any) -> list[Any]:
+    """Return every rank's value, by rank, as JSON gives it back."""
+    text = json.dumps(value).encode()
+    if size() == 1:
+        return [json.loads(text)]
+    longest = torch.tensor(len(text))
+    _exchange(distributed.all_reduce, longest, distributed.ReduceOp.MAX)
+    own = torch.frombuffer(bytearray(text.ljust(int(longest))), dtype=torch.uint8)
+    texts = [torch.empty_like(own) for _ in range(size())]
+    _exchange(distributed.all_gather, texts, own)
+    return [json.loads(each.numpy().tobytes()) for each in texts]
+
+
+def total(values: Any) -> np.ndarray:
+    """Return the sum over ranks of real arrays of one shape, as float64."""
+    summed = np.array(values, np.float64, order="C")
+    if size() > 1:
+        _exchange(distributed.all_reduce, torch.from_numpy(summed))
+    return summed
+
+
+def require_same(job: str, settings: Mapping[str, Any]) -> None:
+    """Refuse to split a job whose JSON `settings` differ between ranks."""
+    first, *others = gather_json(dict(settings))
+    for number, other in enumerate(others, 1):
+        for key in first | other:
+            if first.get(key) != other.get(key):
+                raise ValueError(
+                    f"the ranks split one {job}, but its {key} is {first.get(key)!r} on rank 0 and "
+                    f"{other.get(key)!r} on rank {number}; run separate jobs in ranks.alone()"
+                )
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """Wait for all ranks at the end. If any failed, all raise: the others a `ValueError`.
+
+    The block itself must not communicate.
+    """
+    try:
+        yield
+    except Exception as error:
+        gather_json(str(error) if isinstance(error, ValueError | OSError) else repr(error))
+        raise
+    for cause in gather_json(None):
+        if cause is not None:
+            raise ValueError(cause)
+
+
+def on_first(job: Callable[[], Result]) -> Result | None:
+    """Run `job` alone on the first rank, while the others wait and learn of its failure.
+
+    They get `None`.
+    """
+    first = is_first()
+    with together(), alone():
+        return job() if first else None
+
+
+@cache
+def group(device_type: str = "cpu") -> distributed.ProcessGroup:
+    """Return all ranks as a process group, for tensors on "cpu" (gloo) or "cuda" (NCCL)."""
+    if not distributed.is_initialized():
+        store, number, count = next(distributed.rendezvous("env://"))
+        # After a restart, torchrun's store may still hold the dead ranks' addresses.
+        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+        store = distributed.PrefixStore(f"cpmamba/{attempt}", store)
+        distributed.init_process_group("gloo", store=store, rank=number, world_size=count)
+        atexit.register(_leave)
+    if device_type == "cuda":
+        return distributed.new_group(backend="nccl")
+    return distributed.new_group(backend="gloo", timeout=_PATIENCE)
+
+
+def _leave() -> None:
+    group.cache_clear()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
+def _launched() -> bool:
+    return "LOCAL_RANK" in os.environ and "MASTER_ADDR" in os.environ
+
+
+def _exchange(collective: Callable[..., object], *arguments: Any) -> None:
+    everyone = group()
+    try:
+        collective(*arguments, group=everyone)
+    except RuntimeError as error:
+        raise ConnectionError("another rank has stopped; the same command resumes") from error
