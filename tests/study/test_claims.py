@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 
+import cpmamba
 from cpmamba.evaluation.scores import RESAMPLES, Estimate
 from cpmamba.study import SCALES, claims
 from cpmamba.study.convergence import shortfall
+from cpmamba.study.draws import mean_over_seeds, with_noise_of_each_set
 from cpmamba.study.findings import Findings
 from cpmamba.study.folder import Job, Record
+from cpmamba.study.plan import BASELINES
 from cpmamba.study.verdicts import Comparison, judge
 
 SCALE = SCALES["cpu"].replace(speeds_kmh=(10, 100))
@@ -18,7 +21,7 @@ def margin(centre, **doubts):
 
 def scores(*by_speed):
     nmse = np.outer([np.mean(by_speed), *by_speed], 1 + 0.05 * SPREAD)
-    return Record({"points": [10, 100]}, dict.fromkeys(("nmse", "rmse", "mae"), nmse))
+    return Record({"points": [10, 100]}, {"nmse": nmse, "rmse": nmse**0.5, "mae": nmse**0.5})
 
 
 def curve(*validation_db):
@@ -39,12 +42,15 @@ def verdict_on(records, words):
         ([margin(3), margin(-3)], "not held", "not held"),
         ([margin(-2.3)], "not held", "not held"),
         ([margin(-2.3), *[margin(3)] * 50], "undecided", "undecided"),
+        # Beyond every resample, yet within the 3.89 deviations that 500 comparisons allow.
+        ([margin(-3.5), *[margin(3)] * 499], "undecided", "undecided"),
+        ([margin(-4.5), *[margin(3)] * 499], "not held", "not held"),
         ([margin(3), margin(np.nan)], "undecided", "undecided"),
         ([margin(-3), margin(np.nan)], "not held", "not held"),
-        ([margin(3, doubt_if_true=True)], "held", "undecided"),
-        ([margin(3, doubt_if_false=True)], "held", "held"),
-        ([margin(-3, doubt_if_false=True)], "not held", "undecided"),
-        ([margin(-3, doubt_if_true=True)], "not held", "not held"),
+        ([margin(3, doubt_if_true="Luck.")], "held", "undecided"),
+        ([margin(3, doubt_if_false="Luck.")], "held", "held"),
+        ([margin(-3, doubt_if_false="Luck.")], "not held", "undecided"),
+        ([margin(-3, doubt_if_true="Luck.")], "not held", "not held"),
     ],
 )
 def test_a_verdict_follows_the_intervals(comparisons, measured, verdict):
@@ -62,7 +68,7 @@ def test_claims_read_the_right_scores():
         Job("train", "no-se-resnet", "TDD", 0): curve(0, -5, -6, -7, -8),
         Job("score", "lstm", "tdd-speed", 0): scores(0.1, 0.2),
     }
-    assert verdict_on(records, "Patching") == ("held", "held")
+    assert verdict_on(records, "Patching") == ("held", "undecided")  # 0.04 dB, on one seed
     assert verdict_on(records, "SE-ResNet") == ("held", "undecided")
     assert verdict_on(records, "lower NMSE than attention") == ("not held", "not held")
     assert verdict_on(records, "below 0.07") == ("not held", "not held")
@@ -70,10 +76,46 @@ def test_claims_read_the_right_scores():
     assert verdict_on(records, "lowest NMSE at every speed (Fig. 4)")[1] == "undecided"
 
 
-def test_training_seeds_widen_an_interval():
-    records = {Job("score", "lstm", "tdd-speed", s): scores(v, v) for s, v in enumerate([1, 2, 3])}
-    value, low, high = Estimate.of(Findings(SCALE, 0, records).error("lstm", "tdd-speed"))
-    assert value == pytest.approx(2) and low < 1.4 and high > 2.6
+def test_seeds_that_agree_decide_a_small_margin():
+    records = {
+        Job("score", model, "tdd-speed", seed): scores(nmse, nmse)
+        for seed in range(3)
+        for model, nmse in [("cpmamba-small", 0.04 + 1e-5 * seed), ("no-patching", 0.041)]
+    }
+    assert verdict_on(records, "Patching") == ("held", "held")
+
+
+@pytest.mark.parametrize(("llm4cp", "measured"), [(0.49, "held"), (0.4, "not held")])
+def test_cpmamba_need_only_match_llm4cp_where_the_paper_says_so(llm4cp, measured):
+    nmse = {**dict.fromkeys(BASELINES["FDD"], 1), "llm4cp": llm4cp, "cpmamba-small": 0.5}
+    records = {Job("score", name, "fdd-speed", 0): scores(v, v) for name, v in nmse.items()}
+    assert (
+        verdict_on(records, "(Table III)")[0] == verdict_on(records, "lowest mean")[0] == measured
+    )
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 10])
+def test_intervals_over_seeds_hold_the_truth_95_times_in_100(seeds):
+    random = np.random.default_rng(seeds)
+    errors = random.normal(1, 0.05, (400, seeds, 1)) * np.ones(1 + RESAMPLES)
+    values, low, high = np.transpose([Estimate.of(mean_over_seeds(e, random)) for e in errors])
+    assert values == pytest.approx(errors.mean((1, 2)))
+    assert np.mean((low < 1) & (high > 1)) == pytest.approx(0.95, abs=0.03)
+
+
+def test_a_perfect_forecast_scores_the_noise_floor_in_every_resample():
+    random = np.random.default_rng(0)
+    gain = 10 ** (random.normal(0, 10, (60, 1, 1, 1)) / 20)  # users spread by 10 dB
+    still = (gain * np.ones((20, 8, 48))).astype(np.complex64)
+
+    def oracle(history):  # at this SNR, the history is the future
+        return history[:, -4:]
+
+    result = cpmamba.evaluate({"it": oracle}, still, protocol="paper", snr_db=200, link=False)
+    nmse, rmse = (np.tile(result.draws("it", metric), (2, 1)) for metric in ("nmse", "rmse"))
+    for draws in with_noise_of_each_set(nmse, rmse):
+        assert draws[0] == nmse[0, 0]
+        assert Estimate.of(draws) == pytest.approx([0.0156] * 3, rel=0.03)
 
 
 @pytest.mark.parametrize(("power", "verdict"), [(1, "held"), (2, "not held")])
@@ -89,12 +131,13 @@ def test_growth_is_the_power_of_the_length(power, verdict):
 @pytest.mark.parametrize(
     ("validation_db", "steps", "cause"),
     [
-        ([0, -9, -10, -10, -10.05], 4000, None),
-        ([0, -9, -10, -10, -9], 4000, None),
+        ([0, -9, -10, -10, -10.05], 24_000, None),
+        ([0, -9, -10, -10, -9], 24_000, None),
         ([0, -7, -8, -9, -10], 4000, "gained 1.00 dB in its last quarter"),
-        ([0, -9, -10, -10, -10], 40, "too few steps to tell"),
-        ([3, 0, 0, 0, 0], 4000, "hardly better than zeros"),
+        ([0, -9, -10, -10, -10], 4000, "saw only 128,000 sequences"),
+        ([3, 0, 0, 0, 0], 24_000, "hardly better than zeros"),
     ],
 )
 def test_under_training_is_read_from_the_curve(validation_db, steps, cause):
-    assert shortfall(np.linspace(0, steps, 5), np.array(validation_db), "fast") == cause
+    recipe = SCALE.training_recipe()
+    assert shortfall(np.linspace(0, steps, 5), np.array(validation_db), recipe) == cause

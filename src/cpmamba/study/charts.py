@@ -4,6 +4,7 @@ from typing import Any
 
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
 
 from cpmamba.evaluation.plots import LABELS
 from cpmamba.evaluation.scores import Estimate
@@ -12,8 +13,9 @@ from cpmamba.report.curves import add_legend, draw_curve, panels
 from cpmamba.study.findings import Findings
 from cpmamba.study.plan import ABLATIONS, OURS, SNR_DB, SNR_SWEEP_KMH, Sweep
 from cpmamba.study.scales import Scale
+from cpmamba.study.tables import shipped_note
 
-_COLOURS = [colormaps[name](index) for name in ("tab10", "Dark2") for index in range(8)]
+_COLOURS = [*map(colormaps["tab10"], range(10)), *map(colormaps["Dark2"], range(8))]
 
 
 def sweep_chart(findings: Findings, sweep: Sweep) -> Chart:
@@ -22,11 +24,12 @@ def sweep_chart(findings: Findings, sweep: Sweep) -> Chart:
     for model in findings.models("score", sweep.name, but=ABLATIONS):
         errors = [Estimate.of(findings.error(model, sweep.name, point=point)) for point in points]
         _draw(axes, findings, model, findings.label(model, sweep.name), points, errors)
-    axes.set(xlabel=LABELS[sweep.by], ylabel="NMSE", yscale="log")
+    axes.set(xlabel=LABELS[sweep.by], ylabel="NMSE")
+    _log_y(axes)
     add_legend(figure)
     fixed = f"{SNR_SWEEP_KMH:g} km/h" if sweep.by == "snr" else f"SNR {SNR_DB:g} dB"
     title = f"Figure {sweep.figure}. {sweep.duplex}, {sweep.channel}, {fixed}"
-    return Chart(f"figure-{sweep.figure}", title, figure, "Dashed predictors are not in the paper.")
+    return Chart(f"figure-{sweep.figure}", title, figure, shipped_note(findings, sweep))
 
 
 def history_chart(findings: Findings, models: list[str]) -> Chart:
@@ -35,7 +38,8 @@ def history_chart(findings: Findings, models: list[str]) -> Chart:
     for model in models:
         times = [Estimate.of(findings.latency_ms(model, frames)) for frames in lengths]
         _draw(axes, findings, model, model, lengths, times)
-    axes.set(xlabel="Frames of history", ylabel="Time per user (ms)", xscale="log", yscale="log")
+    axes.set(xlabel="Frames of history", ylabel="Time per user (ms)", xscale="log")
+    _log_y(axes)
     axes.set_xticks(lengths, list(map(str, lengths)))
     axes.set_xticks([], minor=True)
     add_legend(figure)
@@ -53,6 +57,13 @@ def validation_chart(findings: Findings, duplex: str) -> Chart:
     add_legend(figure)
     note = "The mean of each user's NMSE in dB, on noise-free targets, for the first seed."
     return Chart(f"validation-{duplex.lower()}", f"Validation curves, {duplex}", figure, note)
+
+
+def _log_y(axes: Axes) -> None:
+    """Make the axis logarithmic, with plain numbers close enough to read values from."""
+    axes.set_yscale("log")
+    axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
+    axes.yaxis.set_major_formatter("{x:g}")
 
 
 def _draw(

@@ -7,11 +7,12 @@ import numpy as np
 from cpmamba.study.costs import FRAMES
 from cpmamba.study.findings import Findings
 from cpmamba.study.plan import BASELINES, SWEEPS
-from cpmamba.study.verdicts import Comparison, Verdict, judge
+from cpmamba.study.verdicts import LUCK_DB, Comparison, Verdict, judge
 
 FEWEST_USERS = 30  # at a point, and
 FEWEST_ROUNDS = 10  # of timing, for an interval to decide anything
 MOST_LINEAR_GROWTH = 1.25
+COMPARABLE_DB = 0.5  # where the paper says that CPMamba matches LLM4CP, not that it beats it
 
 Points = Sequence[float | None]  # None is the mean over a sweep's points
 
@@ -21,7 +22,7 @@ def verdicts(findings: Findings) -> list[Verdict]:
     few_rounds = findings.scale.timing_rounds < FEWEST_ROUNDS
     return [
         *(judge(*claim, few_users) for claim in _on_accuracy(findings).items()),
-        judge("CPMamba with Table I's sizes has the fewest parameters (Table V)", _sizes(findings)),
+        *(judge(*claim) for claim in _on_size(findings).items()),
         *(judge(*claim, few_rounds) for claim in _on_time(findings).items()),
     ]
 
@@ -29,40 +30,57 @@ def verdicts(findings: Findings) -> list[Verdict]:
 def _on_accuracy(findings: Findings) -> dict[str, list[Comparison]]:
     model = findings.scale.network
 
+    def weak(name: str, sweep: str) -> str:
+        return f"{name} is under-trained." if findings.is_under_trained(name, sweep) else ""
+
+    def against(rival: str, sweep: str, metric: str, point: float | None, tie: bool) -> Comparison:
+        theirs, own = (findings.error_db(name, sweep, metric, point) for name in (rival, model))
+        margin = theirs - own + (COMPARABLE_DB if tie else 0)
+        one_seed = any(findings.has_one_seed(name, sweep) for name in (rival, model))
+        luck = "It rests on one seed." if one_seed and abs(margin[0]) < LUCK_DB else ""
+        return Comparison(
+            f"{metric.upper()} against {rival}{_place(sweep, point)}",
+            margin,
+            doubt_if_true=weak(rival, sweep) or luck,
+            doubt_if_false=weak(model, sweep) or luck,
+        )
+
     def beats(
-        sweep: str, rivals: Sequence[str], points: Points = (None,), metric: str = "nmse"
+        sweep: str,
+        rivals: Sequence[str] = (),
+        points: Points = (None,),
+        metric: str = "nmse",
+        matches_llm4cp: bool = False,
     ) -> list[Comparison]:
         return [
-            Comparison(
-                f"{metric.upper()} against {rival}{_place(sweep, point)}",
-                findings.error_db(rival, sweep, metric, point)
-                - findings.error_db(model, sweep, metric, point),
-                doubt_if_true=findings.is_under_trained(rival, sweep),
-                doubt_if_false=findings.is_under_trained(model, sweep),
-            )
-            for rival in rivals
+            against(rival, sweep, metric, point, matches_llm4cp and rival == "llm4cp")
+            for rival in rivals or BASELINES[SWEEPS[sweep].duplex]
             for point in points
         ]
 
-    def best_everywhere(sweep: str) -> list[Comparison]:
-        return beats(sweep, BASELINES[SWEEPS[sweep].duplex], findings.points(sweep))
+    def best_everywhere(sweep: str, matches_llm4cp: bool = False) -> list[Comparison]:
+        return beats(sweep, points=findings.points(sweep), matches_llm4cp=matches_llm4cp)
 
-    def best_by_rmse_and_mae(sweep: str) -> list[Comparison]:
+    def best_by_rmse_and_mae(sweep: str, matches_llm4cp: bool = False) -> list[Comparison]:
         rivals = [name for name in BASELINES[SWEEPS[sweep].duplex] if name != "channelmamba"]
-        return beats(sweep, rivals, metric="rmse") + beats(sweep, rivals, metric="mae")
+        return [
+            comparison
+            for metric in ("rmse", "mae")
+            for comparison in beats(sweep, rivals, metric=metric, matches_llm4cp=matches_llm4cp)
+        ]
 
     def below(name: str, sweep: str, bound: float, point: float | None = None) -> Comparison:
         margin = 10 * np.log10(bound) - findings.error_db(name, sweep, point=point)
         label = f"below {bound:g}{_place(sweep, point)}"
-        return Comparison(label, margin, doubt_if_false=findings.is_under_trained(name, sweep))
+        return Comparison(label, margin, doubt_if_false=weak(name, sweep))
 
     def above(name: str, sweep: str, bound: float, point: float | None = None) -> Comparison:
         margin = findings.error_db(name, sweep, point=point) - 10 * np.log10(bound)
         label = f"above {bound:g}{_place(sweep, point)}"
-        return Comparison(label, margin, doubt_if_true=findings.is_under_trained(name, sweep))
+        return Comparison(label, margin, doubt_if_true=weak(name, sweep))
 
     def trend(label: str, sweep: str, margin: np.ndarray) -> Comparison:
-        doubt = findings.is_under_trained(model, sweep)
+        doubt = weak(model, sweep)
         return Comparison(label, margin, doubt_if_true=doubt, doubt_if_false=doubt)
 
     def rise_db(sweep: str) -> np.ndarray:
@@ -70,6 +88,7 @@ def _on_accuracy(findings: Findings) -> dict[str, list[Comparison]]:
         return fast - slow
 
     tdd, fdd = "tdd-speed", "fdd-speed"
+    or_tie = f"or comes within {COMPARABLE_DB:g} dB of LLM4CP's"
     return {
         "TDD: CPMamba has the lowest NMSE at every speed (Fig. 4)": best_everywhere(tdd),
         "TDD: its NMSE is below 0.07 at every speed (Fig. 4)": [
@@ -77,7 +96,9 @@ def _on_accuracy(findings: Findings) -> dict[str, list[Comparison]]:
         ],
         "TDD: its NMSE rises from 10 to 100 km/h (Fig. 4)": [trend("the rise", tdd, rise_db(tdd))],
         "TDD: hold's NMSE is above 1 at 70 km/h (Fig. 4)": [above("hold", tdd, 1, 70)],
-        "FDD: CPMamba has the lowest mean NMSE (Fig. 5)": beats(fdd, BASELINES["FDD"]),
+        f"FDD: CPMamba has the lowest mean NMSE, {or_tie} (Fig. 5)": beats(
+            fdd, matches_llm4cp=True
+        ),
         "FDD: its mean NMSE is below 0.6 (Fig. 5)": [below(model, fdd, 0.6)],
         "FDD: speed matters little, taken as within 1 dB from 10 to 100 km/h (Fig. 5)": [
             trend("rising under 1 dB", fdd, 1 - rise_db(fdd)),
@@ -87,12 +108,18 @@ def _on_accuracy(findings: Findings) -> dict[str, list[Comparison]]:
             above("cnn", fdd, 0.8),
             below("cnn", fdd, 1.2),
         ],
-        "TDD: CPMamba has the lowest NMSE at every SNR (Fig. 6)": best_everywhere("tdd-snr"),
+        f"TDD: CPMamba has the lowest NMSE at every SNR, {or_tie} (Fig. 6)": best_everywhere(
+            "tdd-snr", matches_llm4cp=True
+        ),
         "TDD: its NMSE is below 0.02 at 25 dB (Fig. 6)": [below(model, "tdd-snr", 0.02, 25)],
-        "FDD: CPMamba has the lowest NMSE at every SNR (Fig. 7)": best_everywhere("fdd-snr"),
+        f"FDD: CPMamba has the lowest NMSE at every SNR, {or_tie} (Fig. 7)": best_everywhere(
+            "fdd-snr", matches_llm4cp=True
+        ),
         "FDD: its NMSE is below 0.8 at 0 dB (Fig. 7)": [below(model, "fdd-snr", 0.8, 0)],
         "TDD: CPMamba has the lowest RMSE and MAE (Table II)": best_by_rmse_and_mae(tdd),
-        "FDD: CPMamba has the lowest RMSE and MAE (Table III)": best_by_rmse_and_mae(fdd),
+        f"FDD: CPMamba has the lowest RMSE and MAE, {or_tie} (Table III)": best_by_rmse_and_mae(
+            fdd, matches_llm4cp=True
+        ),
         "UMi NLOS: CPMamba has the lowest NMSE at every speed (Fig. 8)": best_everywhere(
             "umi-nlos"
         ),
@@ -107,15 +134,19 @@ def _on_accuracy(findings: Findings) -> dict[str, list[Comparison]]:
     }
 
 
-def _sizes(findings: Findings) -> list[Comparison]:
-    return [
-        Comparison(
-            f"against {rival}",
-            (findings.parameters(rival) - findings.parameters("cpmamba")) / 1e6,
-            "million",
-        )
-        for rival in ("lstm", "cnn", "transformer", "llm4cp")
-    ]
+def _on_size(findings: Findings) -> dict[str, list[Comparison]]:
+    def smaller(rival: str, share: float = 1) -> Comparison:
+        margin = share * findings.parameters(rival) - findings.parameters("cpmamba")
+        return Comparison(f"against {rival}", margin / 1e6, "million")
+
+    return {
+        "CPMamba with Table I's sizes has the fewest parameters (Table V)": [
+            smaller(rival) for rival in ("lstm", "cnn", "transformer", "llm4cp")
+        ],
+        "It has at most half of LLM4CP's parameters, counting the frozen ones (Table V)": [
+            smaller("llm4cp", 0.5)
+        ],
+    }
 
 
 def _on_time(findings: Findings) -> dict[str, list[Comparison]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cpmamba.evaluation.provenance import budget_text
 from cpmamba.evaluation.scores import INTERVALS
 from cpmamba.report import Chart, Report, Section, Table
 from cpmamba.study import charts, tables
@@ -26,11 +27,12 @@ def report_of(findings: Findings, verdicts: Sequence[Verdict]) -> Report:
     }
     sections = [Section(title, blocks or ["Not run."]) for title, blocks in contents.items()]
     scale = findings.scale
+    budget = budget_text(scale.training_recipe().model_dump())
     summary = (
-        f"CPMamba is {scale.network} here. Columns marked as published are the paper's; all else "
-        f"was measured. {INTERVALS} Where a model has several training seeds, they are resampled "
-        "too; with one, intervals leave out the luck of training. † marks an under-trained model. "
-        f"Failed jobs: {len(findings.failures)}."
+        f"CPMamba is {scale.network} here, and each network was trained for {budget}. "
+        "† marks an under-trained one. Columns marked as published are the paper's; all else was "
+        f"measured. {INTERVALS} They include the luck of training only for a model with several "
+        f"seeds. Failed jobs: {len(findings.failures)}."
     )
     return Report(f"The CPMamba study, at the {scale.name} scale", summary, sections)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from cpmamba.evaluation.scores import RESAMPLES
 from cpmamba.study import convergence
+from cpmamba.study.draws import mean_over_seeds, with_noise_of_each_set
 from cpmamba.study.folder import Job, Record
 from cpmamba.study.plan import SWEEPS, entrants
 from cpmamba.study.scales import Scale
@@ -21,6 +22,11 @@ def _missing() -> np.ndarray:
     return np.full(1 + RESAMPLES, np.nan)
 
 
+def _draws(score: Record, metric: str) -> np.ndarray:
+    draws = score.arrays[metric]
+    return with_noise_of_each_set(draws, score.arrays["rmse"]) if metric == "nmse" else draws
+
+
 class Findings:
     def __init__(self, scale: Scale, seed: int, records: dict[Job, Record]) -> None:
         self.scale, self.seed = scale, seed
@@ -28,10 +34,9 @@ class Findings:
         jobs = sorted(records, key=lambda job: (self.rank(job.model), job.task, job.seed or 0))
         self.failures = {job: cause for job in jobs if (cause := records[job].failure)}
         self._done = {job: records[job] for job in jobs if job not in self.failures}
+        recipe = scale.training_recipe()
         self.shortfalls = {
-            job: convergence.shortfall(
-                run.arrays["step"], run.arrays["validation_db"], scale.recipe
-            )
+            job: convergence.shortfall(run.arrays["step"], run.arrays["validation_db"], recipe)
             for job, run in self.records("train").items()
         }
 
@@ -55,6 +60,9 @@ class Findings:
         runs = self.records("train", SWEEPS[sweep].duplex, model)
         return any(self.shortfalls[job] for job in runs)
 
+    def has_one_seed(self, model: str, sweep: str) -> bool:
+        return [job.seed is not None for job in self.records("score", sweep, model)] == [True]
+
     def label(self, model: str, sweep: str) -> str:
         return f"{model} †" if self.is_under_trained(model, sweep) else model
 
@@ -69,9 +77,8 @@ class Findings:
         scores = list(self.records("score", sweep, model).values())
         if not scores or point not in (rows := [None, *scores[0].notes["points"]]):
             return _missing()
-        by_seed = np.stack([score.arrays[metric][rows.index(point)] for score in scores])
-        picks = self._resamples(model, len(by_seed))
-        return np.take_along_axis(by_seed, picks.T, 0).mean(0)
+        by_seed = np.stack([_draws(score, metric)[rows.index(point)] for score in scores])
+        return mean_over_seeds(by_seed, self._random(model))
 
     def error_db(
         self, model: str, sweep: str, metric: str = "nmse", point: float | None = None
@@ -90,7 +97,8 @@ class Findings:
         if not (timing := self.timing(model)) or frames not in timing.notes["frames"]:
             return _missing()
         seconds = timing.arrays["seconds"][timing.notes["frames"].index(frames)]
-        return 1e3 * np.median(seconds[self._resamples(model, len(seconds))], 1)
+        resampled = self._random(model).choice(seconds, (RESAMPLES, len(seconds)))
+        return 1e3 * np.median(np.vstack([seconds, resampled]), 1)
 
     def growth(self, model: str) -> np.ndarray:
         """Return the power of the history's length that time grows with; 1 is linear."""
@@ -98,7 +106,6 @@ class Findings:
         times = np.log([self.latency_ms(model, frames) for frames in lengths])
         return np.polyfit(np.log(lengths), times, 1)[0] if np.isfinite(times).all() else _missing()
 
-    def _resamples(self, model: str, count: int) -> np.ndarray:
-        """Return indices [draw, count] into a model's own seeds or timing rounds."""
-        random = np.random.default_rng([self.seed, zlib.crc32(ascii(model).encode())])
-        return np.vstack([np.arange(count), random.integers(count, size=(RESAMPLES, count))])
+    def _random(self, model: str) -> np.random.Generator:
+        """Return the same numbers at every call for one model, and others for another."""
+        return np.random.default_rng([self.seed, zlib.crc32(ascii(model).encode())])

@@ -10,12 +10,17 @@ from cpmamba.report.content import Quoted
 from cpmamba.report.versions import software_versions, versions_text
 from cpmamba.study import convergence, published
 from cpmamba.study.costs import FRAMES
+from cpmamba.study.draws import NOISE_FLOOR
 from cpmamba.study.experiments import METRICS
 from cpmamba.study.findings import FITTED_LENGTHS, Findings
 from cpmamba.study.plan import ABLATIONS, OURS, SNR_DB, Sweep
 from cpmamba.study.verdicts import RULE, Verdict
 
 _PAIRED = "Differences are paired: the same users, noise and resamples."
+_SCALED = (
+    "RMSE and MAE have no interval: their scale is set by a few strong users, and differs "
+    "widely between test sets. Compare them within a column, and NMSE between studies."
+)
 
 
 def claims(verdicts: Sequence[Verdict]) -> Table:
@@ -41,9 +46,18 @@ def sweep_points(findings: Findings, sweep: Sweep) -> Table:
         for model in findings.models("score", sweep.name, but=ABLATIONS)
     ]
     headings = ["model", *(f"{point:g} {unit}" for point in points), _gap_heading(findings)]
-    return Table(
-        f"figure-{sweep.figure}", f"NMSE in Figure {sweep.figure}", headings, rows, _PAIRED
-    )
+    note = f"{_PAIRED} {shipped_note(findings, sweep)}".strip()
+    return Table(f"figure-{sweep.figure}", f"NMSE in Figure {sweep.figure}", headings, rows, note)
+
+
+def shipped_note(findings: Findings, sweep: Sweep) -> str:
+    """Say which of a sweep's predictors stand outside the comparison of equals."""
+    if not (ours := [model for model in findings.models("score", sweep.name) if model in OURS]):
+        return ""
+    note = f"Not in the paper, and run as shipped, outside the equal budget: {', '.join(ours)}."
+    if sweep.preset != "paper" and any(model.startswith("spectral") for model in ours):
+        note += " The spectral models met UMi in training, so this is no test of their transfer."
+    return note
 
 
 def errors(findings: Findings, sweep: Sweep) -> Table:
@@ -52,7 +66,8 @@ def errors(findings: Findings, sweep: Sweep) -> Table:
     printed = published.ERRORS[sweep.duplex]
     content = _beside_published(findings, sweep.name, models, printed, ("rmse", "mae"))
     title = f"Table {roman}. Errors in {sweep.duplex}, averaged over speeds"
-    note = f"{_PAIRED} RMSE and MAE depend on the few strongest users; NMSE is steadier."
+    pad = "The published PAD stands beside prony, which reproduces it." if "prony" in models else ""
+    note = " ".join(filter(None, [_PAIRED, _SCALED, pad, shipped_note(findings, sweep)]))
     return Table(f"table-{number}", title, *content, note)
 
 
@@ -60,7 +75,8 @@ def ablations(findings: Findings) -> Table:
     scored = findings.models("score", "tdd-speed")
     models = [model for model in (findings.scale.network, *ABLATIONS) if model in scored]
     content = _beside_published(findings, "tdd-speed", models, published.ABLATIONS, METRICS)
-    return Table("table-4", "Table IV. Ablations in TDD, averaged over speeds", *content, _PAIRED)
+    title = "Table IV. Ablations in TDD, averaged over speeds"
+    return Table("table-4", title, *content, f"{_PAIRED} {_SCALED}")
 
 
 def costs(findings: Findings) -> Table:
@@ -79,7 +95,8 @@ def costs(findings: Findings) -> Table:
     machines = "; ".join(dict.fromkeys(record.notes["machine"] for record in timings.values()))
     note = (
         f"The median of {findings.scale.timing_rounds} calls for one user of 32 antennas, on "
-        f"{machines}. The published times are from other hardware."
+        f"{machines}. The published times are from other hardware. The published sizes evidently "
+        "leave out CPMamba's Mamba mixers and LLM4CP's GPT-2 layers."
     )
     return Table("table-5", "Table V. Size and latency", headings, rows, note)
 
@@ -126,7 +143,8 @@ def settings(findings: Findings) -> Table:
         "scale": f"{scale.name}, with {scale.network} as CPMamba",
         "protocol": (
             "paper: noise on history and target, relative to each speed's whole set. Targets "
-            f"stay at {SNR_DB:g} dB in the SNR sweeps, so a perfect forecast scores about 0.0156."
+            f"stay at {SNR_DB:g} dB in the SNR sweeps, so a perfect forecast scores about "
+            f"{NOISE_FLOOR:.4f}."
         ),
         "data": (
             f"Sionna's TR 38.901, where the paper used QuaDRiGa. {scale.training_users:,} users to "
@@ -157,7 +175,8 @@ def _beside_published(
     rows: list[list[Cell]] = [
         [
             findings.label(model, sweep),
-            *(Estimate.of(findings.error(model, sweep, metric)) for metric in METRICS),
+            Estimate.of(findings.error(model, sweep)),
+            *(float(findings.error(model, sweep, metric)[0]) for metric in ("rmse", "mae")),
             _against_cpmamba(findings, model, sweep),
             *_quoted(printed.get(model), len(printed_metrics)),
         ]
