@@ -103,19 +103,20 @@ def test_intervals_over_seeds_hold_the_truth_95_times_in_100(seeds):
     assert np.mean((low < 1) & (high > 1)) == pytest.approx(0.95, abs=0.03)
 
 
-def test_a_perfect_forecast_scores_the_noise_floor_in_every_resample():
+@pytest.mark.parametrize(("share", "expected"), [(1, 0.0156), (0.5, 0.0156 + 0.9844 / 4), (0, 1)])
+def test_an_error_that_all_users_share_is_the_same_in_every_resample(share, expected):
     random = np.random.default_rng(0)
     gain = 10 ** (random.normal(0, 10, (60, 1, 1, 1)) / 20)  # users spread by 10 dB
     still = (gain * np.ones((20, 8, 48))).astype(np.complex64)
 
     def oracle(history):  # at this SNR, the history is the future
-        return history[:, -4:]
+        return share * history[:, -4:]
 
     result = cpmamba.evaluate({"it": oracle}, still, protocol="paper", snr_db=200, link=False)
     nmse, rmse = (np.tile(result.draws("it", metric), (2, 1)) for metric in ("nmse", "rmse"))
     for draws in with_noise_of_each_set(nmse, rmse):
         assert draws[0] == nmse[0, 0]
-        assert Estimate.of(draws) == pytest.approx([0.0156] * 3, rel=0.03)
+        assert Estimate.of(draws) == pytest.approx([expected] * 3, rel=0.01)
 
 
 @pytest.mark.parametrize(("power", "verdict"), [(1, "held"), (2, "not held")])

@@ -15,7 +15,11 @@ def with_noise_of_each_set(nmse: np.ndarray, rmse: np.ndarray) -> np.ndarray:
     resample keeps the first set's noise, and so would swing by several dB where a new set does not.
     """
     power = rmse[1:] ** 2 / nmse[1:]
-    shift = NOISE_FLOOR * (1 - power[:, :1] / power)
+    power /= power[:, :1]
+    error, signal = nmse[1:] * power - NOISE_FLOOR, power - NOISE_FLOOR  # both without the noise
+    clean = np.divide(error, signal, out=np.zeros_like(error), where=signal > 0).clip(min=0)
+    shift = NOISE_FLOOR + (1 - NOISE_FLOOR) * clean - nmse[1:]
+    shift[:, 0] = 0
     return nmse + np.vstack([np.nan_to_num(shift).mean(0), shift])
 
 
