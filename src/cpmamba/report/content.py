@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 # A triple is a value with the low and high end of its interval. None and NaN are blank.
 Cell = str | int | float | tuple[float, float, float] | None
 
+LINE_LETTERS = 40  # in one line of a table's cell
+
 
 class Quoted(float):
     """A number from elsewhere, which is shown without rounding."""
@@ -32,6 +34,14 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         return self.holds((int, float, tuple))
+
+    @property
+    def wraps(self) -> list[bool]:
+        """Tell for each column whether its text is too long for one line."""
+        return [
+            any(len(cell_text(row[column])[0]) > LINE_LETTERS for row in self.rows)
+            for column in range(len(self.headings))
+        ]
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,11 @@ class Report:
 def printable(text: str) -> str:
     """Put spaces in place of line breaks, control characters and undecodable bytes."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def code_point(letter: str) -> str:
+    """Name a letter that a font lacks."""
+    return f"[U+{ord(letter):04X}]"
 
 
 def number_text(value: float) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpmamba.report.content import printable
+from cpmamba.report.content import code_point, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +37,19 @@ def draw_curve(
     values = np.asarray(estimates, float)
     middle, low, high = np.where(np.isfinite(values), values, np.nan).T
     (line,) = axes.plot(places, middle, marker=MARKERS[index % len(MARKERS)], markersize=4, **style)
-    label = textwrap.fill(printable(name), _LABEL_WIDTH, max_lines=3, placeholder="…")
+    label = textwrap.fill(_drawable(name), _LABEL_WIDTH, max_lines=3, placeholder="…")
     line.set_label(label.replace("$", r"\$"))  # or Matplotlib would read it as mathematics
     axes.fill_between(places, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.grid(True, alpha=0.3)
+
+
+def _drawable(name: str) -> str:
+    """Spell out the letters that Matplotlib's fonts lack, which it would draw as equal boxes."""
+    from matplotlib.font_manager import FontProperties, findfont, get_font
+
+    families = FontProperties().get_family()
+    fonts = [get_font(findfont(FontProperties(family=[family]))) for family in families]
+    return "".join(
+        letter if any(font.get_char_index(ord(letter)) for font in fonts) else code_point(letter)
+        for letter in printable(name)
+    )

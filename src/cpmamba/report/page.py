@@ -12,7 +12,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: white;
        max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #d5dae2; }
 nav a { margin-right: 1rem; color: #1b5fb4; display: inline-block; }
-figure { margin: 1.4rem 0; overflow-x: auto; }
+figure { margin: 1.4rem 0; }
+figure div { overflow-x: auto; }
 figcaption { font-weight: 600; margin-bottom: 0.3rem; }
 figure p, small { color: #5a6474; font-size: 0.82rem; }
 figure p { margin: 0.3rem 0; }
@@ -22,9 +23,11 @@ th, td { padding: 0.25rem 0.7rem; text-align: left; vertical-align: top; }
 th { border-bottom: 2px solid #9aa3b2; vertical-align: bottom; }
 tbody tr:nth-child(even) { background: #f3f5f8; }
 td:first-child { min-width: 8rem; }
+td.prose { min-width: 13rem; }
 .number { text-align: right; }
 td.number { white-space: nowrap; }
-small { display: block; }
+small { display: block; white-space: normal; }
+@media (max-width: 40rem) { img { max-width: none; height: 13rem; } }
 """
 
 
@@ -56,7 +59,7 @@ def _add_figure(body: Element, block: Table | Chart, pictures: Mapping[str, byte
     _add(figure, "figcaption", block.title)
     if isinstance(block, Chart):
         source = f"data:image/png;base64,{b64encode(pictures[block.stem]).decode()}"
-        SubElement(figure, "img", src=source, alt=printable(block.title))
+        SubElement(SubElement(figure, "div"), "img", src=source, alt=printable(block.title))
     elif block.rows:
         _add_table(figure, block)
     else:
@@ -66,16 +69,20 @@ def _add_figure(body: Element, block: Table | Chart, pictures: Mapping[str, byte
 
 
 def _add_table(figure: Element, table: Table) -> None:
-    element, numeric = SubElement(figure, "table"), table.numeric
+    element = SubElement(SubElement(figure, "div"), "table")
+    kinds = [
+        "number" if numeric else "prose" if wraps else None
+        for numeric, wraps in zip(table.numeric, table.wraps, strict=True)
+    ]
     for part, tag, rows in (("thead", "th", [table.headings]), ("tbody", "td", table.rows)):
         group = SubElement(element, part)
         for row in rows:
             line = SubElement(group, "tr")
-            for cell, is_number in zip(row, numeric, strict=True):
+            for cell, kind in zip(row, kinds, strict=True):
                 value, interval = cell_text(cell)
                 field = _add(line, tag, value)
-                if is_number:
-                    field.set("class", "number")
+                if kind:
+                    field.set("class", kind)
                 if interval:
                     _add(field, "small", interval)
 
