@@ -12,6 +12,13 @@ def test_a_job_runs_in_another_process():
     assert isolated(os.getpid, 60, 4) != os.getpid()
 
 
+def test_a_jobs_lock_has_no_name_that_could_outlive_it():
+    assert (
+        isolated(partial(eval, "__import__('multiprocessing').RLock()._semlock.name"), 60, 4)
+        is None
+    )
+
+
 @pytest.mark.parametrize(
     ("job", "seconds", "message"),
     [

@@ -50,6 +50,9 @@ def isolated(job: Callable[[], Answer], max_seconds: float, max_gb: float) -> An
 
 
 def _answer(job: Callable[[], object], sender: Connection) -> None:
+    # Under other start methods a lock, such as the one of tqdm in PyTorch's exporter, is a named
+    # semaphore, which outlives a process that is stopped.
+    multiprocessing.set_start_method("fork", force=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # unwinding stops a command that it runs
     try:
         answer = job()
