@@ -169,6 +169,13 @@ class CSI:
             timestamps_s=None if self.timestamps_s is None else self.timestamps_s[rows],
         )
 
+    def masked(self, mask: Any) -> "CSI":
+        """Return the data with only what both `mask` and its own mask mark as observed."""
+        mask = broadcast_mask(mask, self.shape)
+        if self.mask is not None:
+            mask = mask & self.mask[np.arange(len(self)), slice(None)]
+        return replace(self, mask=mask)
+
     def between(self, start: int, stop: int) -> "CSI":
         """Return frames `start` to `stop` of every sample, lazily."""
         rows, total = np.arange(len(self)), self.shape[1]

@@ -8,6 +8,7 @@ from einops import rearrange
 from torch import Tensor
 from torch.nn.functional import pad
 
+from cpmamba.csi import broadcast_mask
 from cpmamba.spectrum import fit_spectrum
 
 WINDOW = 48  # frames or subcarriers conditioned together; a pattern of them fits an int64
@@ -31,40 +32,21 @@ def as_tensor(csi: Tensor | np.ndarray) -> Tensor:
 
 def as_mask(mask: Any, shape: tuple[int, ...]) -> Tensor:
     """Return a user's mask as booleans of this shape."""
-    if not isinstance(mask, Tensor) and (mask := np.array(mask, order="C")).dtype.kind in "biuf":
-        mask = torch.from_numpy(mask)
-    if not isinstance(mask, Tensor) or not (
-        mask.dtype == torch.bool or ((mask == 0) | (mask == 1)).all()
-    ):
-        raise ValueError("mask must hold only true (observed) and false (missing)")
-    try:
-        return mask.bool().broadcast_to(shape)
-    except RuntimeError:
-        raise ValueError(
-            f"a mask of shape {tuple(mask.shape)} does not broadcast against {tuple(shape)}"
-        ) from None
+    mask = broadcast_mask(mask, shape)
+    # Only what the mask stores is copied, not its repeats.
+    stored = mask[tuple(slice(None if stride else 1) for stride in mask.strides)]
+    return torch.from_numpy(stored.copy()).expand(shape)
 
 
-def drop_blank_frames(csi: Tensor, mask: Tensor | None) -> Tensor:
-    """Return the mask, made false for each frame [..., antenna, subcarrier] all NaN or all zero."""
+def drop_blanks(csi: Tensor, mask: Tensor | None) -> Tensor:
+    """Return the mask of frames [..., antenna, subcarrier], made false where they are blank.
+
+    That is a frame of NaN alone, and in any frame an antenna or a subcarrier of zeros alone.
+    """
     observed = torch.ones_like(csi, dtype=torch.bool) if mask is None else mask
-    for blank in (csi.isnan(), csi == 0):
-        observed = observed & ~(blank | ~observed).flatten(-2).all(-1)[..., None, None]
-    return observed
-
-
-def has_zeros(csi: Tensor) -> bool:
-    """Return whether any value may be zero: a quick test for whether to look for `nulls`."""
-    return not torch.view_as_real(csi)[..., 0].abs().amin()
-
-
-def nulls(csi: Tensor, observed: Tensor) -> Tensor:
-    """Mark one sample's [antenna, subcarrier] where a whole line was observed as zeros alone."""
-    live, seen = (csi != 0).any((0, 1)), observed.any((0, 1))
-    dead_antennas, null_subcarriers = (
-        seen.any(axis, True) & ~live.any(axis, True) for axis in (1, 0)
-    )
-    return dead_antennas | null_subcarriers
+    observed = observed & (observed & ~csi.isnan()).flatten(-2).any(-1)[..., None, None]
+    live = observed & (csi != 0)
+    return observed & live.any(-1, keepdim=True) & live.any(-2, keepdim=True)
 
 
 def find_observed(
@@ -76,20 +58,21 @@ def find_observed(
     imaginary part, as [sample, 1, 1, 1]. `origin` holds the samples and frames that `history`
     was cut from, so that an error names the user's own indices.
     """
-    frame_peak = torch.view_as_real(history).abs().amax((2, 3, 4))
-    if mask is None and bool(((frame_peak > 0) & (frame_peak < torch.inf)).all()):
-        return history, None, frame_peak.amax(1).view(-1, 1, 1, 1)
+    sizes = torch.view_as_real(history).abs().flatten(1)
+    peak = sizes.amax(1)
+    if mask is None and sizes.amin().item() > 0 and peak.amax().item() < np.inf:
+        return history, None, peak.view(-1, 1, 1, 1)
 
-    observed = drop_blank_frames(history, mask)
+    observed = drop_blanks(history, mask)
     history = torch.where(observed, history, 0)
-    if len(stray := (~history.isfinite()).nonzero()):
-        sample, frame, antenna, subcarrier = stray[0].tolist()
+    peak = torch.view_as_real(history).abs().flatten(1).amax(1)
+    if not peak.isfinite().all():
+        sample, frame, antenna, subcarrier = (~history.isfinite()).nonzero()[0].tolist()
         raise ValueError(
             f"NaN or infinity in sample {sample + origin[0].start}, frame "
             f"{frame + origin[1].start}, antenna {antenna}, subcarrier {subcarrier}; "
             "only a whole frame may be NaN, unless mask marks the value as missing"
         )
-    peak = torch.view_as_real(history).abs().amax((1, 2, 3, 4))
     if len(empty := (peak == 0).nonzero()):
         raise ValueError(
             f"sample {int(empty[0]) + origin[0].start} has no observed frame: "

@@ -9,17 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cpmamba.csi import CSI, Grid, check_layout
-from cpmamba.missing import as_mask, as_tensor, fill_missing, find_observed, has_zeros, nulls
+from cpmamba.conditioning import Conditioned, Conditioner, Conditioning
+from cpmamba.csi import CSI, Grid, broadcast_mask, check_layout
+from cpmamba.missing import as_tensor, fill_missing, find_observed
 from cpmamba.request import Forecast, Request
 from cpmamba.stream import Stream, WindowStream
+from cpmamba.timeline import on_even_clock
 from cpmamba.torch_defaults import torch_defaults
 
 _EDGE_REACH = 4  # subcarriers past the last observed one that are still forecast
 
 
 class Predictor(ABC):
-    """Forecasts CSI. This class checks, scales and batches; a subclass does the arithmetic."""
+    """Forecasts CSI. This class checks, conditions and batches; a subclass does the arithmetic."""
 
     name: str
     grid: Grid | None = None  # the only grid that it works on, if it is tied to one
@@ -27,7 +29,9 @@ class Predictor(ABC):
     max_frames: int | None = None  # older frames than these are not read
     reaches_over_gaps: bool = False  # it does better from further back than from filled frames
     stream_frames: int = 16  # that a stream keeps
-    stream_type: Callable[[Any, Request], Stream] = WindowStream
+    stream_type: Callable[[Any, Request, bool], Stream] = WindowStream
+    conditioner = Conditioner()
+    reads_history: bool = True  # if not, earlier frames need no conditioning
     default_horizon: int | None = None  # None is 4
     default_offset: int = 0
     batch_values: int = 1 << 18  # complex values of history handled at once
@@ -36,7 +40,7 @@ class Predictor(ABC):
     def _forecast(self, history: Tensor, request: Request) -> tuple[Tensor, Tensor | None]:
         """Return CSI [sample, instant, antenna, subcarrier] and, if known, its expected NMSE.
 
-        `history` is complex64, complete and finite, and each sample's largest part is 1.
+        `history` is complex64, complete and finite, and each sample's largest part is near 1.
         """
 
     def check(self, shape: tuple[int, ...], request: Request) -> None:  # noqa: B027
@@ -72,10 +76,16 @@ class Predictor(ABC):
         at: Sequence[float] | None = None,
         subcarrier_offset: int | None = None,
         mask: Any = None,
+        condition: bool = True,
     ) -> Any:
         """Return the CSI of `forecast`, as [sample, instant, antenna, subcarrier]."""
         return self.forecast(
-            history, horizon, at=at, subcarrier_offset=subcarrier_offset, mask=mask
+            history,
+            horizon,
+            at=at,
+            subcarrier_offset=subcarrier_offset,
+            mask=mask,
+            condition=condition,
         ).csi
 
     def forecast(
@@ -86,46 +96,57 @@ class Predictor(ABC):
         at: Sequence[float] | None = None,
         subcarrier_offset: int | None = None,
         mask: Any = None,
+        condition: bool = True,
     ) -> Forecast[Any]:
         """Forecast from the last frames of `history`, complex [sample, time, antenna, subcarrier].
 
         `horizon=4` asks for frames 1 to 4 ahead, and `at` for any instants, in frames.
         `subcarrier_offset` moves the predicted band (FDD). `mask` is true where the history was
         observed, and broadcasts against it; a frame that is all NaN or all zero is dropped.
+        `condition` removes a receiver's jumps of phase, timing and gain, where there are any; the
+        forecast then has the offsets of the last frame.
         A tensor gives complex64 tensors on its device, and anything else NumPy arrays.
         """
         request = self.request(horizon, at, subcarrier_offset)
         if isinstance(history, CSI):
+            if mask is not None:
+                history = history.masked(mask)
+            history = on_even_clock(history)
             self.check_grid(history.grid)
-        elif isinstance(history, Tensor):
-            check_layout(tuple(history.shape), history.is_complex(), "the history")
+            mask = history.mask
         else:
-            history = np.asarray(history)
-            check_layout(history.shape, history.dtype.kind == "c", "the history")
+            history = history if isinstance(history, Tensor) else np.asarray(history)
+            is_complex = (
+                history.is_complex() if isinstance(history, Tensor) else history.dtype.kind == "c"
+            )
+            check_layout(tuple(history.shape), is_complex, "the history")
+            mask = None if mask is None else broadcast_mask(mask, tuple(history.shape))
         shape = tuple(history.shape)
         self.check(shape, request)
-        mask = None if mask is None else as_mask(mask, shape)
 
         home = history.device if isinstance(history, Tensor) else torch.device("cpu")
         steps = (shape[0], len(request.instants))
         csi = torch.empty((*steps, *shape[2:]), dtype=torch.complex64, device=home)
         expected = torch.full(steps, torch.nan, dtype=torch.float32, device=home)
+        findings = []
         with torch.inference_mode(), torch_defaults():
             for samples, frames in self._batches(shape):
                 batch = _read(history, samples, frames).to(self.device or home)
-                batch_mask = None if mask is None else mask[samples, frames].to(batch.device)
-                batch, observed, peak = find_observed(batch, batch_mask, (samples, frames))
+                sounded = None
+                if mask is not None:
+                    stored = mask[np.arange(samples.start, samples.stop), frames]
+                    sounded = torch.from_numpy(np.array(stored, bool)).to(batch.device)
+                batch, observed, peak = find_observed(batch, sounded, (samples, frames))
                 batch = torch.view_as_complex(torch.view_as_real(batch) / peak[..., None])
-                if observed is None and not has_zeros(batch[:, -1]):
-                    future, nmse = self._forecast(batch, request)
-                else:
-                    future, nmse = self._forecast_each(batch, observed, request)
-                csi[samples] = future * peak
+                wanted = condition and self.reads_history
+                conditioned = self.conditioner(batch, observed, sounded, wanted)
+                csi[samples], nmse = self._forecast_scaled(conditioned, peak, request)
                 if nmse is not None:
                     expected[samples] = nmse
+                findings.append(conditioned.findings)
         if isinstance(history, Tensor):
-            return Forecast(csi, expected)
-        return Forecast(csi.numpy(), expected.numpy())
+            return Forecast(csi, expected, Conditioning.joined(findings))
+        return Forecast(csi.numpy(), expected.numpy(), Conditioning.joined(findings))
 
     def stream(
         self,
@@ -133,9 +154,10 @@ class Predictor(ABC):
         *,
         at: Sequence[float] | None = None,
         subcarrier_offset: int | None = None,
+        condition: bool = True,
     ) -> Stream:
         """Return a stream, whose `step` takes one frame and answers as `predict` would."""
-        return self.stream_type(self, self.request(horizon, at, subcarrier_offset))
+        return self.stream_type(self, self.request(horizon, at, subcarrier_offset), condition)
 
     def request(
         self,
@@ -149,16 +171,25 @@ class Predictor(ABC):
         offset = self.default_offset if subcarrier_offset is None else subcarrier_offset
         return Request.parse(horizon, at, offset)
 
+    def _forecast_scaled(
+        self, batch: Conditioned, peak: Tensor, request: Request
+    ) -> tuple[Tensor, Tensor | None]:
+        """Forecast a batch that was divided by its `peak`, and answer at physical scale."""
+        if batch.observed is None:
+            future, nmse = self._forecast(batch.history, request)
+        else:
+            future, nmse = self._forecast_each(batch.history, batch.observed, request)
+        if batch.null is not None and not request.subcarrier_offset:
+            future = future * ~batch.null[:, None]
+        return future * peak, nmse
+
     def _forecast_each(
-        self, history: Tensor, observed: Tensor | None, request: Request
+        self, history: Tensor, observed: Tensor, request: Request
     ) -> tuple[Tensor, Tensor]:
         """Forecast a batch in which some samples may have gaps."""
-        observed = torch.ones_like(history, dtype=torch.bool) if observed is None else observed
         csi = history.new_zeros(len(history), len(request.instants), *history.shape[2:])
         expected = csi.real.new_full(csi.shape[:2], torch.nan)
         for row, (sample, seen) in enumerate(zip(history.split(1), observed.split(1), strict=True)):
-            null = nulls(sample, seen)
-            seen = seen & ~null
             if seen.all():
                 future, nmse = self._forecast(sample, request)
                 csi[row] = future[0]
@@ -167,8 +198,6 @@ class Predictor(ABC):
                 seen = seen[:, frames, :, band]
                 future, nmse = self._forecast_incomplete(sample[:, frames, :, band], seen, shifted)
                 csi[row, ..., band] = future[0]
-                if not request.subcarrier_offset:
-                    csi[row] *= ~null
                 if nmse is not None:  # filled values look cleaner than they are
                     share = seen[:, :, seen.any(3).any(1)[0]].float().mean()
                     nmse = nmse / (nmse + (1 - nmse) * share**2)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Generic, TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cpmamba.conditioning import Conditioning
 from cpmamba.csi import MAX_OFFSET
 
 Array = TypeVar("Array")
@@ -66,10 +67,12 @@ class Forecast(Generic[Array]):
     """`csi` is [sample, instant, antenna, subcarrier].
 
     `expected_nmse` is [sample, instant], and NaN from a predictor that has no estimate.
+    `conditioning` says what was done to each sample's history.
     """
 
     csi: Array
     expected_nmse: Array
+    conditioning: Conditioning = field(default_factory=lambda: Conditioning.nothing(0))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cpmamba.missing import as_mask, as_tensor, drop_blank_frames
+from cpmamba.missing import as_mask, as_tensor, drop_blanks
 from cpmamba.request import Forecast, Request
 from cpmamba.torch_defaults import torch_defaults
 
@@ -23,8 +23,8 @@ _MISSING = complex(np.nan, np.nan)
 class Stream(ABC):
     """Checks frames and keeps track of users. A subclass says what it remembers of each."""
 
-    def __init__(self, predictor: "Predictor", request: Request) -> None:
-        self.predictor, self.request = predictor, request
+    def __init__(self, predictor: "Predictor", request: Request, condition: bool) -> None:
+        self.predictor, self.request, self.condition = predictor, request, condition
         self._users: tuple[Hashable, ...] = ()
         self._state: State = {}
         self._blank_frame: Tensor | None = None  # [1, antenna, subcarrier], all missing
@@ -97,6 +97,7 @@ class Stream(ABC):
             at=self.request.instants,
             subcarrier_offset=self.request.subcarrier_offset,
             mask=~history.isnan() if has_gaps else None,
+            condition=self.condition,
         )
 
     def _give(self, values: Tensor) -> Any:
@@ -153,15 +154,13 @@ def _mark_missing(frame: Tensor, mask: Any, ids: tuple[Hashable, ...]) -> tuple[
     mask = True if mask is None else mask
     per_user = np.ndim(mask) == 1
     observed = as_mask(mask, frame.shape[: 1 if per_user else 3]).to(frame.device)
-    observed = drop_blank_frames(frame, observed[:, None, None] if per_user else observed)
+    observed = drop_blanks(frame, observed[:, None, None] if per_user else observed)
     if len(stray := (observed & ~frame.isfinite()).nonzero()):
         row, antenna, subcarrier = stray[0].tolist()
         raise ValueError(
             f"NaN or infinity for user {ids[row]!r}, antenna {antenna}, subcarrier {subcarrier}; "
             "only a whole frame may be NaN, unless mask marks the value as missing"
         )
-    # A subcarrier that is zero on every antenna is a null.
-    observed = observed & ((frame != 0) & observed).any(1, keepdim=True)
     return torch.where(observed, frame, _MISSING), bool(observed.all())
 
 

@@ -11,6 +11,7 @@ class Hold(Predictor):
     """Repeats the last observed value at every instant, and in any band."""
 
     name = "hold"
+    reads_history = False
 
     def _forecast(self, history: Tensor, request: Request) -> tuple[Tensor, None]:
         return history[:, -1:].expand(-1, len(request.instants), -1, -1), None

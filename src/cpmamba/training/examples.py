@@ -9,14 +9,16 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from cpmamba.missing import fill_missing, find_observed
-from cpmamba.noise import add_noise, generator_for, sample_power
+from cpmamba.noise import add_noise, generator_for
 from cpmamba.request import Example, Request
+from cpmamba.timeline import fingerprint, split_in_time
 from cpmamba.training.recipe import Recipe
+from cpmamba.training.rows import read_rows
 from cpmamba.windows import Windows
 
 _POOL_VALUES = 1 << 24  # complex values read and shuffled together
 _VALIDATION_SHARE = 0.1
+_RECORDING_STRIDE = 4  # frames between the training windows of a recording, which is scarce
 
 
 class Examples(Protocol):
@@ -43,10 +45,22 @@ class WindowExamples:
     """Noisy windows of a data set, read a pool at a time so that it need not fit in memory."""
 
     def __init__(
-        self, windows: Windows, validation: Windows | None, recipe: Recipe, per_antenna: bool
+        self,
+        windows: Windows,
+        validation: Windows | None,
+        recipe: Recipe,
+        per_antenna: bool,
+        condition: bool = True,
     ) -> None:
-        self._windows, self._recipe, self._per_antenna = windows, recipe, per_antenna
-        task = windows.task
+        self._recipe, self._per_antenna, self._condition = recipe, per_antenna, condition
+        self._data, task = windows.data, windows.task
+        self._in_time = validation is None and len(self._data) == 1
+        if self._in_time:
+            windows, validation = _split_recording(windows)
+        elif len(self._data) == 1 and self._data.origin.get("measured"):
+            windows = Windows(self._data, task, _RECORDING_STRIDE)
+        self._windows = windows = windows.without_pauses()
+        validation = None if validation is None else validation.without_pauses()
         self.request = Request.parse(task.horizon, None, task.subcarrier_offset)
         if validation is None:
             self._training, held_out = _split_by_track(windows, recipe.seed)
@@ -81,7 +95,8 @@ class WindowExamples:
 
     def validation(self) -> Iterator[Example]:
         for start in range(0, len(self._held_out), 8):
-            rows = _read(self._validation_windows, self._held_out[start : start + 8])
+            chosen = self._held_out[start : start + 8]
+            rows, _ = read_rows(self._validation_windows, chosen, self._condition)
             yield self._example(
                 rows, generator_for(self._recipe.seed, 2, start), noisy_future=False
             )
@@ -98,21 +113,32 @@ class WindowExamples:
         for windows in (self._windows, self._validation_windows):
             for window in np.unique(np.linspace(0, len(windows) - 1, 64, dtype=int)):
                 digest.update(b"".join(part.tobytes() for part in windows.take(window[None])))
-        data = self._windows.data
+        data = self._data
         return {
+            **({"recording": fingerprint(data)} if self._in_time else {}),
+            **({} if self._condition else {"condition": False}),
             **self._windows.task.model_dump(mode="json"),
             "shape": list(data.shape),
             "origin": dict(data.origin),
             "fingerprint": digest.hexdigest()[:16],
         }
 
+    def notes(self) -> list[str]:
+        """Say how a recording was split, and what conditioning does to some of the windows."""
+        some = self._training[np.unique(np.linspace(0, len(self._training) - 1, 32, dtype=int))]
+        done = read_rows(self._windows, some, self._condition)[1].describe("sampled window")
+        split = "one recording: training on its first 70%; its last 20% is kept for evaluate"
+        return [*[split] * self._in_time, *filter(None, [done])]
+
     def _read_pool(self, index: int) -> tuple[Tensor, tuple[Tensor, ...]]:
         """Return the pool's rows, and the rows of each of its batches."""
         epoch, part = divmod(index, self._pools)
         order = np.random.default_rng([self._recipe.seed, epoch]).permutation(self._training)
-        pool = _read(self._windows, np.sort(order[part :: self._pools]))
+        pool, _ = read_rows(self._windows, np.sort(order[part :: self._pools]), self._condition)
         if self._per_antenna:
             pool = rearrange(pool, "sample time antenna k -> (sample antenna) time 1 k")
+            if not (live := pool[:, -1].any(2)[:, 0]).all():  # a dead antenna has nothing to teach
+                pool = pool[live]
         shuffled = torch.randperm(len(pool), generator=generator_for(self._recipe.seed, 0, index))
         return pool, shuffled.tensor_split(min(self._steps_per_pool, len(pool)))
 
@@ -123,6 +149,18 @@ class WindowExamples:
         if noisy_future:
             future = add_noise(future, snr_db, generator, power=1.0)
         return Example(add_noise(history, snr_db, generator, power=1.0), {self.request: future})
+
+
+def _split_recording(windows: Windows) -> tuple[Windows, Windows]:
+    """Return windows to train on, and later ones to validate on. The test part stays unread."""
+    task, total = windows.task, windows.data.shape[1]
+    if total < (needed := 10 * (task.frames + task.horizon)):
+        raise ValueError(
+            f"the data holds one track of {total} frames, and splitting it in time needs "
+            f"{needed}; give validation"
+        )
+    parts = split_in_time(windows.data)
+    return Windows(parts["train"], task, _RECORDING_STRIDE), Windows(parts["validation"], task)
 
 
 def _split_by_track(windows: Windows, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -136,25 +174,3 @@ def _split_by_track(windows: Windows, seed: int) -> tuple[np.ndarray, np.ndarray
     count = min(1000, max(1, round(len(names) * _VALIDATION_SHARE)))
     held_out = np.isin(track, np.random.default_rng(seed).choice(names, count, replace=False))
     return np.flatnonzero(~held_out), np.flatnonzero(held_out)
-
-
-def _read(windows: Windows, chosen: np.ndarray) -> Tensor:
-    """Return histories joined to their futures in time, scaled to a history of unit power.
-
-    Dropped frames of a history are filled in. A window that lacks a future frame is left out.
-    """
-    frames = windows.task.frames
-    rows = torch.from_numpy(np.concatenate(windows.take(chosen), axis=1))
-    usable = torch.ones(len(rows), dtype=torch.bool)
-    for index, row in enumerate(rows.split(1)):
-        sample, first = windows.locate(chosen[index])
-        values, observed, peak = find_observed(row, None, (slice(sample, None), slice(first, None)))
-        row.copy_(values / peak)
-        if observed is not None:
-            usable[index] = bool(observed[:, frames:].all() and observed[:, :frames].any())
-            if usable[index]:
-                row[:, :frames] = fill_missing(row[:, :frames], observed[:, :frames])
-        row /= sample_power(row[:, :frames]).sqrt()
-    if not usable.any():
-        raise ValueError(f"a future frame is dropped in all {len(rows)} windows read together")
-    return rows if usable.all() else rows[usable]

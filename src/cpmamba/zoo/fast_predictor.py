@@ -5,8 +5,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from cpmamba.conditioning import Conditioner
 from cpmamba.graph import Function, Graph
 from cpmamba.models.spectral.fast.plan import WINDOW
 from cpmamba.models.spectral.fast.step import PARTS, Step
@@ -77,6 +78,8 @@ class FastPredictor(NetworkPredictor):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
+        # Without the refinement it is quicker, and equals its export.
+        self.conditioner = Conditioner(refine=False, compiler=partial(Graph, weights=nn.Module()))
         self._window_for = lru_cache(_KEPT_SHAPES)(self._build_window)
         self.steps_for = lru_cache(_KEPT_SHAPES)(self._build_steps)
 

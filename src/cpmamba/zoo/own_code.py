@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from functools import lru_cache, reduce
 from importlib import import_module, invalidate_caches
@@ -13,11 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cpmamba.csi import as_csi
-from cpmamba.missing import as_mask
+from cpmamba.conditioning import Conditioned
 from cpmamba.models.own import ModuleSource, OwnConfig, OwnNetwork, is_module_source
 from cpmamba.predictor import Predictor
-from cpmamba.request import Forecast, Request
+from cpmamba.request import Request
 
 _CODE = re.compile(r"(?P<code>\w+(\.\w+)*:\w+(\.\w+)*)(@(?P<run>.+))?")
 
@@ -106,29 +105,11 @@ class FunctionPredictor(Predictor):
     def check(self, shape: tuple[int, ...], request: Request) -> None:
         request.whole_steps(self.name)
 
-    def forecast(
-        self,
-        history: Any,
-        horizon: int | None = None,
-        *,
-        at: Sequence[float] | None = None,
-        subcarrier_offset: int | None = None,
-        mask: Any = None,
-    ) -> Forecast[Any]:
-        """The function sees the history as `evaluate` shows it: unscaled, with its gaps."""
-        request, data = self.request(horizon, at, subcarrier_offset), as_csi(history)
-        observed = None if mask is None else as_mask(mask, data.shape)
-        futures = []
-        for samples, _ in self._batches(data.shape):
-            batch = torch.from_numpy(np.array(data[samples], np.complex64))
-            if observed is not None:
-                batch = batch.where(observed[samples].cpu(), torch.nan)
-            futures.append(self._forecast(batch, request)[0])
-        csi = torch.cat(futures)
-        expected = torch.full(csi.shape[:2], torch.nan)
-        if isinstance(history, Tensor):
-            return Forecast(csi.to(history.device), expected.to(history.device))
-        return Forecast(csi.numpy(), expected.numpy())
+    def _forecast_scaled(
+        self, batch: Conditioned, peak: Tensor, request: Request
+    ) -> tuple[Tensor, None]:
+        """The function sees the history conditioned, at physical scale, and zero in its gaps."""
+        return self._forecast(batch.history * peak, request)
 
     def _forecast(self, history: Tensor, request: Request) -> tuple[Tensor, None]:
         steps = request.whole_steps(self.name)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from cpmamba.classical.hold import Hold
+from cpmamba.classical.mean import Mean
 from cpmamba.classical.pad import PAD
 from cpmamba.classical.prony import Prony
 from cpmamba.classical.prony_2d import Prony2D
@@ -54,6 +55,7 @@ DOWNLOADING_NETWORKS: dict[str, Entry] = {
 ALL_NETWORKS = ChainMap(DOWNLOADING_NETWORKS, NETWORKS)
 CLASSICAL: dict[str, Callable[[], Predictor]] = {
     "hold": Hold,
+    "mean": Mean,
     "prony": Prony,
     "prony-2d": Prony2D,
     "pad": PAD,

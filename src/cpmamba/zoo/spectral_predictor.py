@@ -22,8 +22,8 @@ class SpectralStream(TrackedStream):
 
     predictor: "SpectralPredictor"
 
-    def __init__(self, predictor: "SpectralPredictor", request: Request) -> None:
-        super().__init__(predictor, request)
+    def __init__(self, predictor: "SpectralPredictor", request: Request, condition: bool) -> None:
+        super().__init__(predictor, request, condition)
         self._estimates: dict[Hashable, Estimate] = {}
 
     def _new_state(self, shape: tuple[int, ...], device: torch.device) -> State:

@@ -23,8 +23,8 @@ class TrackedStream(Stream):
     themselves, so a user with more gaps is forecast from their window, until it is whole again.
     """
 
-    def __init__(self, predictor: Any, request: Request) -> None:
-        super().__init__(predictor, request)
+    def __init__(self, predictor: Any, request: Request, condition: bool) -> None:
+        super().__init__(predictor, request, condition)
         self._recent: deque[tuple[Users, Tensor]] = deque(maxlen=WINDOW)
         self._patchy: set[Hashable] = set()
 

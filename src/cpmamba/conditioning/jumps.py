@@ -1,0 +1,187 @@
+"""Decide which offsets of a history are the receiver's, and which the channel's own.
+
+A moving channel also turns and fades from frame to frame, but smoothly. So each way of removing
+the measured steps is tried, and one is taken only if it lowers the floor of the Doppler spectrum,
+where jumps put their power and motion puts none. Everything here is real and traceable.
+"""
+
+import itertools
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from cpmamba.conditioning.offsets import (
+    TINY,
+    Planes,
+    add_offsets,
+    correlate,
+    fit_offsets,
+    positions,
+    power_of,
+    wrap,
+)
+
+# How the jumps of one kind are removed.
+NONE, FEW, EVERY = 0, 1, 2
+SPAN = 4  # consecutive frames in one look at the spectrum's floor
+FEWEST_FRAMES = SPAN + 1
+_ROUGH = 0.015  # radians or nepers, RMS: less jitter than this is left alone
+_LOWEST_FLOOR = 1e-3  # of the power
+_WAYS = tuple(itertools.product((NONE, FEW, EVERY), repeat=3))
+# What each must save, in units of what chance could. The less is removed, the better.
+_COSTS = tuple(0.6 * any(ways) + sum((0, 0.25, 0.4)[way] for way in ways) for ways in _WAYS)
+
+
+def measure(history: Planes) -> dict[str, Tensor]:
+    """Compare each frame of [sample, time, antenna, subcarrier], near 1, with the one before it.
+
+    `steps` [sample, time - 1, 3] are their offsets, and `change` is the share of power that these
+    leave unexplained. `rough` [sample, 3] marks the kinds that may be jumps. `power` is by frame,
+    and `profile` by subcarrier.
+    """
+    by_subcarrier = power_of(history)
+    power = by_subcarrier.sum(2)
+    correlation = correlate(history.frames(1, None), history.frames(None, -1))
+    steps, shared = fit_offsets(correlation, power[:, 1:], power[:, :-1])
+    bends = _wrapped(steps[:, 1:] - steps[:, :-1])
+    # White jitter's third difference has 20 times its variance; motion's has next to none.
+    jitter = (bends[:, 1:] - bends[:, :-1]).square().mean(1) / 20
+    spread = steps.new_tensor([1, (int(history.real.shape[3]) ** 2 - 1) / 12, 1])
+    return {
+        "steps": steps,
+        "change": 1 - shared,
+        "rough": jitter * spread > _ROUGH**2,
+        "power": power,
+        "profile": by_subcarrier.sum(1),
+    }
+
+
+def choose(history: Planes, steps: Tensor, rough: Tensor, whole: Tensor | None) -> Tensor:
+    """Return the way for each kind, as [sample, 3]. `whole` [sample, time] marks usable frames."""
+    frames, antennas, subcarriers = map(int, history.real.shape[1:])
+    ways = torch.tensor(_WAYS, device=steps.device)
+    removed = torch.stack([0 * steps, *_removals(steps)], 1)  # [sample, way, time - 1, kind]
+    lagged = _lagged_sums(history, torch.cat([0 * removed[:, :, :1], removed.cumsum(2)], 2))
+    looks = steps.new_ones(1, frames - SPAN + 1)
+    if whole is not None:
+        looks = whole.unfold(1, SPAN, 1).all(2).float()
+    floor = _floor(lagged, looks)
+    count = looks.sum(1, keepdim=True).clamp_min(1)
+    # Chance grows with fewer looks and values, and with fast fading on few antennas.
+    energy, carried = (lagged.real[:, -1:, at : at + frames - 1].sum(2) for at in (0, frames))
+    change = 1 - (carried / (energy + TINY)).clamp(0, 1).square()
+    values = antennas * subcarriers
+    chance = 0.02 + 0.4 / count + 5 / (count * values).sqrt()
+    chance = chance + change * max(1 / antennas, 60 / values)
+    barred = (~rough).float() @ (ways > 0).float().T
+    return ways[(floor.log() + steps.new_tensor(_COSTS) * chance + 1e3 * barred).argmin(1)]
+
+
+def align(history: Tensor) -> tuple[Tensor, Tensor]:
+    """Measure, choose and correct a whole real [sample, time, antenna, subcarrier, 2] near 1.
+
+    Return it with the ways taken.
+    """
+    planes = Planes.of(history)
+    found = measure(planes)
+    ways = choose(planes, found["steps"], found["rough"], None)
+    return add_offsets(planes, corrections(found["steps"], ways)).pairs(), ways
+
+
+def corrections(steps: Tensor, ways: Tensor, whole: Tensor | None = None) -> Tensor:
+    """Return the offsets [sample, time, 3] that give every frame those of the last whole one.
+
+    A gain that jumps at every frame is brought to its likely next level instead.
+    """
+    few, every = _removals(steps)
+    removed = few * (ways == FEW)[:, None] + every * (ways == EVERY)[:, None]
+    so_far = torch.cat([0 * removed[:, :1], removed.cumsum(1)], 1)
+    last = so_far[:, -1:]
+    if whole is not None:
+        frame = (whole * torch.arange(whole.shape[1], device=whole.device)).argmax(1)
+        last = so_far[torch.arange(len(frame)), frame][:, None]
+    mean = so_far.mean(1, keepdim=True)
+    variance = (so_far - mean).square().mean(1, keepdim=True)
+    fleeting = (removed.square().mean(1, keepdim=True) / (2 * variance + TINY)).clamp_max(1)
+    fleeting = fleeting * (ways == EVERY)[:, None] * steps.new_tensor([0, 0, 1])
+    return last + fleeting * (mean - last) - so_far
+
+
+def _removals(steps: Tensor) -> tuple[Tensor, Tensor]:
+    """Return what to take from each step if jumps are `FEW`, and if they come at `EVERY` frame."""
+    mean = Planes(steps[..., :1].cos().mean(1, True), steps[..., :1].sin().mean(1, True))
+    usual = torch.cat([mean.angle(), 0 * steps[:, :1, 1:]], 2)
+    steps = _wrapped(steps - usual)
+    smooth = _median(steps[:, :-2], steps[:, 1:-1], steps[:, 2:])
+    # Tukey's rule for the ends of a running median.
+    first = _median(steps[:, :1], smooth[:, :1], 3 * smooth[:, :1] - 2 * smooth[:, 1:2])
+    last = _median(steps[:, -1:], smooth[:, -1:], 3 * smooth[:, -1:] - 2 * smooth[:, -2:-1])
+    # Phase steps that agree hold the mean Doppler shift, which stays.
+    random = mean.real.square() + mean.imag.square() < 0.6
+    return steps - torch.cat([first, smooth, last], 1), steps + usual * random
+
+
+def _lagged_sums(history: Planes, offsets: Tensor) -> Planes:
+    """Correlate each frame with the `SPAN` from itself back, once `offsets` are removed.
+
+    `offsets` is [sample, way, time, kind]. The result is [sample, 27 ways, lag, time].
+    """
+    frames, position = int(history.real.shape[1]), positions(history.real)
+    by_lag = [
+        correlate(history.frames(lag, None), history.frames(None, -lag or None))
+        for lag in range(SPAN)
+    ]
+    products = Planes(*(torch.cat(parts, 1)[:, None] for parts in zip(*by_lag, strict=True)))
+    later = torch.cat([offsets[:, :, lag:] for lag in range(SPAN)], 2)
+    earlier = torch.cat([offsets[:, :, : frames - lag] for lag in range(SPAN)], 2)
+    phase, slope, _ = (earlier - later).unbind(3)
+    sums = Planes(*(part.sum(3)[:, None] for part in products.turned(slope[..., None] * position)))
+    sums = sums.turned(phase[:, :, None])
+    gain = (-(earlier + later)[..., 2]).exp()[:, None, None]
+    return Planes(*((part[:, :, :, None] * gain).flatten(1, 3) for part in sums))
+
+
+def _floor(lagged: Planes, looks: Tensor) -> Tensor:
+    """Return the harmonic mean of the eigenvalues of `SPAN` frames' covariance, at unit power."""
+    weights = _covariance_map(int(looks.shape[1]), looks.device)
+    weights = (looks @ weights).view(-1, 2 * int(lagged.real.shape[2]), SPAN * SPAN)
+    covariance = (torch.cat(lagged, 2) @ weights).view(-1, 27, SPAN, SPAN)
+    identity = torch.eye(SPAN, device=looks.device)
+    power = (covariance * identity).sum((2, 3), keepdim=True) / SPAN
+    matrix = covariance / (power + TINY) + _LOWEST_FLOOR * identity
+    inverse = identity + 0 * matrix
+    system = torch.cat([matrix, inverse], 3)
+    for pivot in range(SPAN):
+        row = system[:, :, pivot : pivot + 1]
+        column = system[..., pivot : pivot + 1] - identity[:, pivot : pivot + 1]
+        system = system - column * (row / row[..., pivot : pivot + 1])
+    return SPAN / (system[..., SPAN:] * identity).sum((2, 3))
+
+
+def _median(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    return torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c))
+
+
+def _wrapped(offsets: Tensor) -> Tensor:
+    return torch.cat([wrap(offsets[..., :1]), offsets[..., 1:]], -1)
+
+
+@lru_cache(maxsize=32)
+def _covariance_map(looks: int, device: torch.device) -> Tensor:
+    """Return [look, (part, lag and time, row, column)]: each look's share of the covariance.
+
+    The covariance is averaged forwards and backwards, and so is real in the basis of real tones.
+    """
+    frames = looks + SPAN - 1
+    identity = torch.eye(SPAN, dtype=torch.complex64)
+    to_real = ((1 - 1j) * identity + (1 + 1j) * identity.flip(0)) / 2
+    starts = [0, *itertools.accumulate(frames - lag for lag in range(SPAN))]
+    weights = torch.zeros(looks, 2, starts[-1], SPAN, SPAN)
+    look = torch.arange(looks)
+    for earlier, later in itertools.combinations_with_replacement(range(SPAN), 2):
+        for part, unit in enumerate((1, 1j)):
+            term = unit * to_real[:, later, None] * to_real[:, earlier].conj()
+            term = term if later == earlier else term + term.mH
+            weights[look, part, starts[later - earlier] + earlier + look] = term.real
+    return weights.flatten(1).to(device)

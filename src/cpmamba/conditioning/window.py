@@ -1,0 +1,152 @@
+"""Condition whole histories: find what is no signal, and remove jumps from the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from cpmamba.conditioning import jumps, refinement
+from cpmamba.conditioning.findings import Conditioning
+from cpmamba.conditioning.offsets import Planes, with_offsets
+from cpmamba.conditioning.outliers import find_bursts, find_silence, has_edge
+
+Named = dict[str, Tensor]
+Function = Callable[[Named], Named]
+
+_WHOLE_SHARE = 0.9  # of a sample's sounded values, for a frame to be compared with others
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    history: Tensor  # zero where it is missing
+    observed: Tensor | None  # `None` when everything was
+    null: Tensor | None  # [sample, antenna, subcarrier]: dead antennas and null subcarriers
+    findings: Conditioning
+
+
+def _measure(inputs: Named) -> Named:
+    return jumps.measure(Planes.of(inputs["history"]))
+
+
+def _choose(inputs: Named) -> Named:
+    steps, whole = inputs["steps"], inputs.get("whole")
+    ways = jumps.choose(Planes.of(inputs["history"]), steps, inputs["rough"], whole)
+    return {"ways": ways, "offsets": jumps.corrections(steps, ways, whole)}
+
+
+class Conditioner:
+    """`compiler` may turn a function and an example of its inputs into a faster function."""
+
+    def __init__(
+        self, refine: bool = True, compiler: Callable[[Function, Named], Function] | None = None
+    ) -> None:
+        self._refine, self._compiler = refine, compiler
+        self._compiled = lru_cache(8)(self._compile)
+
+    def __call__(
+        self, history: Tensor, observed: Tensor | None, mask: Tensor | None, enabled: bool = True
+    ) -> Conditioned:
+        """Condition complex [sample, time, antenna, subcarrier] near 1, after `find_observed`.
+
+        `mask` is the user's own. Unless `enabled`, what is missing is only counted.
+        """
+        findings, null = Conditioning.nothing(len(history)), None
+        enabled = enabled and history.shape[1] >= jumps.FEWEST_FRAMES
+        if observed is not None:
+            findings.dropped_frames[:] = (~observed.flatten(2).any(2)).sum(1).cpu()
+            sounded = observed.new_ones(1, 1, 1, 1) if mask is None else mask
+            null = _nulls(observed.any(1), sounded.any(1), findings)
+        if not enabled:
+            return Conditioned(history, observed, null, findings)
+
+        held, whole = _hold_gaps(history, observed)
+        found = self._run(_measure, held, whole)
+        if (junk := self._find_junk(held, found, whole, findings)) is not None:
+            observed = ~junk if observed is None else observed & ~junk
+            observed = observed.expand_as(history)
+            silent = junk.all(1).expand(-1, history.shape[2], -1)
+            null = silent if null is None else null | silent
+            history = history * observed
+            held, whole = _hold_gaps(history, observed)
+            found = self._run(_measure, held, whole)
+        if found["rough"].any():
+            chosen = self._run(_choose, held, whole, steps=found["steps"], rough=found["rough"])
+            findings.jumps[:] = chosen["ways"].cpu()
+            history, observed = self._correct(history, observed, whole, **chosen)
+        return Conditioned(history, observed, null, findings)
+
+    def _find_junk(
+        self, held: Tensor, found: Named, whole: Tensor | None, findings: Conditioning
+    ) -> Tensor | None:
+        """Return bursts and silent subcarriers, as [sample, time, 1, subcarrier], if any."""
+        edge = has_edge(found["profile"])
+        if not edge and not found["rough"].any():
+            return None
+        bursts = find_bursts(found["power"], found["change"])
+        bursts = bursts if whole is None else bursts & whole
+        silent = torch.zeros_like(found["profile"], dtype=torch.bool)
+        if edge:
+            silent = find_silence(held, found["steps"]) & (found["profile"] > 0)
+        findings.bursts[:] = bursts.sum(1).cpu()
+        findings.null_subcarriers[:] += silent.sum(1).cpu().numpy()
+        junk = bursts[:, :, None, None] | silent[:, None, None]
+        return junk if junk.any() else None
+
+    def _correct(
+        self,
+        history: Tensor,
+        observed: Tensor | None,
+        whole: Tensor | None,
+        ways: Tensor,
+        offsets: Tensor,
+    ) -> tuple[Tensor, Tensor | None]:
+        if not (rows := ways.any(1)).any():
+            return history, observed
+        if observed is not None and whole is not None:
+            # A frame that could not be compared keeps its jump, so it goes.
+            observed = observed & (whole | ~rows[:, None])[:, :, None, None]
+            history = history * observed
+        history = with_offsets(history, offsets)
+        free = (ways == jumps.EVERY) & (True if whole is None else whole.all(1, keepdim=True))
+        if self._refine and history.shape[1] >= refinement.FEWEST_FRAMES and free.any():
+            history = with_offsets(history, refinement.refinements(history, free))
+        return history, observed
+
+    def _run(
+        self, function: Function, history: Tensor, whole: Tensor | None, **more: Tensor
+    ) -> Named:
+        inputs = {"history": torch.view_as_real(history), **more}
+        if whole is not None:
+            return function(inputs | {"whole": whole})
+        if self._compiler is None or not history.is_cpu:
+            return function(inputs)
+        return self._compiled(function, history.shape[1:])(inputs)
+
+    def _compile(self, function: Function, shape: tuple[int, ...]) -> Function:
+        assert self._compiler is not None
+        example = {"history": torch.ones(1, *shape, 2)}
+        return self._compiler(function, example | _measure(example))
+
+
+def _nulls(live: Tensor, sounded: Tensor, findings: Conditioning) -> Tensor:
+    """Mark and count the lines of [sample, antenna, subcarrier] that were sounded, all as zeros."""
+    dead, null = (sounded.any(axis, True) & ~live.any(axis, True) for axis in (2, 1))
+    findings.dead_antennas[:], findings.null_subcarriers[:] = (
+        lines.sum((1, 2)).cpu() for lines in (dead, null)
+    )
+    return dead | null
+
+
+def _hold_gaps(history: Tensor, observed: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """Repeat a whole frame in place of each other one. Also mark the whole ones, unless all are."""
+    if observed is None:
+        return history, None
+    count = observed.flatten(2).sum(2)
+    whole = count >= _WHOLE_SHARE * observed.any(1).flatten(1).sum(1, keepdim=True)
+    if whole.all():
+        return history, None
+    frame = torch.arange(history.shape[1], device=history.device)
+    source = torch.maximum((frame * whole).cummax(1).values, whole.int().argmax(1, keepdim=True))
+    return history[torch.arange(len(history))[:, None], source], whole
