@@ -3,6 +3,7 @@
 Each command imports the library when it runs, so that `--help` needs no torch.
 """
 
+import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -10,12 +11,24 @@ from typing import Annotated
 
 import typer
 
-from cpmamba.cli import bench, demo, evaluate, export, models, predict, reproduce, simulate, train
+from cpmamba.cli import (
+    bench,
+    convert,
+    demo,
+    evaluate,
+    export,
+    models,
+    predict,
+    reproduce,
+    simulate,
+    train,
+)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     demo.demo,
     simulate.simulate,
+    convert.convert,
     train.train,
     evaluate.evaluate,
     predict.predict,
@@ -40,7 +53,10 @@ def _overview(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input is one line on standard error and a non-zero status."""
     try:
-        return app(arguments, prog_name="cpmamba", standalone_mode=False) or 0
+        status = app(arguments, prog_name="cpmamba", standalone_mode=False) or 0
+        if status == 128 + signal.SIGINT:  # Typer's answer to Ctrl-C
+            print("interrupted; simulate, train and reproduce resume if run again", file=sys.stderr)
+        return status
     except typer.TyperException as error:
         cause, status = error.format_message(), 2
     except (ValueError, OSError) as error:

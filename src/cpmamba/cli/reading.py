@@ -17,15 +17,19 @@ _OPTIONS: dict[str, tuple[type, str, str]] = {
     "layout": (
         str,
         "NAME",
-        "What made the file: llm4cp, csi-4cast, wifo, sionna, quadriga, matlab-5g, deepmimo, "
-        "intel5300, atheros, nexmon-CHIP or esp32.",
+        "What made the file: llm4cp, csi-4cast, wifo, sionna, sionna-uplink, quadriga, "
+        "matlab-5g, deepmimo, intel5300, atheros, nexmon-CHIP or esp32.",
     ),
     "axes": (str, "NAMES", 'Or its axes in order, such as "subcarrier time antenna".'),
     "variable": (str, "NAME", "The array that holds the CSI, in a file with several."),
     "shape": (str, "SIZES", "Of raw I/Q, such as -1,32,48. One size may be -1."),
     "dtype": (str, "TYPE", "Of raw I/Q, such as complex64, or int16 for I and Q in turn."),
     "mask": (str, "NAME", "The array that is true where the CSI was sounded. [default: mask]"),
-    "timestamps": (str, "NAME", "The array of frame times, in seconds. [default: timestamps_s]"),
+    "timestamps": (
+        str,
+        "NAME[:UNIT]",
+        "The array of frame times, such as t:us. [default: timestamps_s]",
+    ),
     "interval_s": (float, "SECONDS", "Between frames. [default: the file's]"),
     "spacing_hz": (float, "HZ", "Between subcarriers. [default: the file's]"),
     "carrier_hz": (float, "HZ", "The carrier frequency. [default: the file's]"),

@@ -1,16 +1,14 @@
-"""Read and write data sets. Each layout is one module and one line in `READERS` or `WRITERS`."""
+"""Read and write data sets."""
 
 import os
-import struct
-import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any, TypeVar
-from zipfile import BadZipFile
+from typing import Any, TypeVar
 
 from cpmamba.csi import CSI, as_csi
-from cpmamba.io import hdf5, npy, npz
+from cpmamba.io import hdf5, mat, npy, npz
 from cpmamba.io.atomic import atomic_output, check_output
+from cpmamba.io.opening import read
 
 __all__ = [
     "atomic_output",
@@ -20,43 +18,18 @@ __all__ = [
     "read_or_wrap",
     "write",
     "write_batches",
+    "write_staged",
 ]
 
 Handler = TypeVar("Handler")
 
-READERS: dict[str, Callable[[IO[bytes]], CSI]] = {
-    ".h5": hdf5.read,
-    ".hdf5": hdf5.read,
-    ".npy": npy.read,
-    ".npz": npz.read,
-}
 WRITERS: dict[str, Callable[[Path, CSI], None]] = {
     ".h5": hdf5.write,
     ".hdf5": hdf5.write,
+    ".mat": mat.write,
     ".npy": npy.write,
     ".npz": npz.write,
 }
-# What the parsers of h5py and zipfile raise on bytes that they do not expect.
-_DAMAGE = (BadZipFile, EOFError, KeyError, RuntimeError, TypeError, struct.error, zlib.error)
-
-
-def read(path: str | os.PathLike[str]) -> CSI:
-    """Open a .h5, .npy or .npz file. Its bands are read on demand."""
-    source = Path(path).expanduser()
-    if not source.is_file():
-        cause = "it is not a file" if source.exists() else "it does not exist"
-        raise ValueError(f"cannot read {path}: {cause}")
-    reader = _by_suffix(READERS, path, "read")
-    if source.stat().st_size == 0:
-        raise ValueError(f"cannot read {path}: it is empty")
-    try:
-        with source.open("rb") as file:
-            return reader(file)
-    except (ValueError, OSError, *_DAMAGE) as error:
-        cause = " ".join(str(error).split())
-        if isinstance(error, _DAMAGE):
-            cause = f"it is damaged ({cause})"
-        raise ValueError(f"cannot read {path}: {cause}") from error
 
 
 def read_or_wrap(data: Any) -> CSI:
@@ -88,6 +61,19 @@ def write_batches(
     check_writable(path, overwrite)
     with atomic_output(path, overwrite) as draft:
         hdf5.write_batches(draft, batches, samples)
+
+
+def write_staged(
+    path: str | os.PathLike[str], batches: Iterable[CSI], samples: int, overwrite: bool = False
+) -> None:
+    """Like `write_batches`, in any format: the batches first gather in a hidden .h5 file."""
+    check_writable(path, overwrite)
+    writer = _by_suffix(WRITERS, path, "write")
+    with atomic_output(path, overwrite) as draft:
+        staged = draft if writer is hdf5.write else draft.with_suffix(".h5")
+        hdf5.write_batches(staged, batches, samples)
+        if staged != draft:
+            writer(draft, read(staged))
 
 
 def _by_suffix(handlers: Mapping[str, Handler], path: str | os.PathLike[str], verb: str) -> Handler:

@@ -1,41 +1,58 @@
-"""The project's own format: versioned HDF5 with both bands, the grid, facts and origin."""
+"""The project's own format: versioned HDF5 with everything that a data set has."""
 
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import h5py
 import numpy as np
 
-from cpmamba.csi import CSI, Band, Grid
-from cpmamba.io.bands import MappedBand, blocks
+from cpmamba.csi import CSI, Band, Grid, check_layout
+from cpmamba.io import hdf5_arrays
+from cpmamba.io.axes import STANDARD, Axes
+from cpmamba.io.bands import blocks, written_type
+from cpmamba.io.source import Source
+from cpmamba.io.variables import as_text, check_version
 
 FORMAT = "cpmamba-csi"
-VERSION = 1
+VERSION = 2  # a file with no mask and no timestamps is written as 1, which more releases read
 
 
-def read(file: IO[bytes]) -> CSI:
-    try:
-        root = h5py.File(file, "r")
-    except OSError:
-        raise ValueError("it is truncated, or not an HDF5 file") from None
-    with root:
+def read(source: Source, path: object) -> CSI | None:
+    """Open a data set, or return `None` for HDF5 in another layout."""
+    with hdf5_arrays.opened(source) as root:
         if str(root.attrs.get("format")) != FORMAT:
-            raise ValueError("it is HDF5, but not a cpmamba data set; save its CSI as .npy")
-        if (version := int(root.attrs["version"])) > VERSION:
-            raise ValueError(
-                f"its format version {version} is newer than {VERSION}; upgrade cpmamba"
-            )
-        facts = _member(root, "facts")
-        return CSI(
-            observed=_map(file, root, "observed"),
-            grid=Grid(**json.loads(root.attrs["grid"])),
-            target=_map(file, root, "target") if "target" in list(root) else None,
-            subcarrier_offset=int(root.attrs["subcarrier_offset"]),
-            facts={name: _decode(_member(facts, name)[()]) for name in facts},
-            origin=json.loads(root.attrs["origin"]),
-        )
+            return None
+        check_version(int(root.attrs["version"]), VERSION)
+        grid, origin = (json.loads(root.attrs[name]) for name in ("grid", "origin"))
+        offset = int(root.attrs["subcarrier_offset"])
+    arrays = hdf5_arrays.contents(source, "").variables
+    if "observed" not in arrays:
+        raise ValueError("it is incomplete: observed is missing")
+
+    def band(name: str) -> Any:
+        if (array := arrays.get(name)) is None:
+            return None
+        check_layout(array.shape, array.is_complex, name)
+        return Axes(STANDARD, array.shape, path).band(array)
+
+    observed, mask, times = band("observed"), arrays.get("mask"), arrays.get("timestamps_s")
+    axes = Axes(STANDARD, observed.shape, path)
+    return CSI(
+        observed=observed,
+        grid=Grid(**grid),
+        target=band("target"),
+        subcarrier_offset=offset,
+        facts={
+            name.removeprefix("facts/"): as_text(array.load())
+            for name, array in arrays.items()
+            if name.startswith("facts/")
+        },
+        origin=origin,
+        mask=None if mask is None else axes.mask("mask", mask, matlab=False),
+        timestamps_s=None if times is None else times.load(),
+    )
 
 
 def write(path: Path, data: CSI) -> None:
@@ -60,6 +77,8 @@ def write_batches(path: Path, batches: Iterable[CSI], samples: int) -> None:
                 for sample, frame, values in blocks(band):
                     rows = slice(done + sample, done + sample + len(values))
                     root[name][rows, frame : frame + values.shape[1]] = values
+            if batch.timestamps_s is not None:
+                root["timestamps_s"][done : done + len(batch)] = batch.timestamps_s
             for name, values in batch.facts.items():
                 facts.setdefault(name, []).append(values)
             done += len(batch)
@@ -70,14 +89,15 @@ def write_batches(path: Path, batches: Iterable[CSI], samples: int) -> None:
 
 
 def _bands(data: CSI) -> dict[str, Band]:
-    bands = {"observed": data.observed, "target": data.target}
+    bands = {"observed": data.observed, "target": data.target, "mask": data.mask}
     return {name: band for name, band in bands.items() if band is not None}
 
 
 def _describe(batch: CSI) -> dict[str, Any]:
     """Return what all batches of one file share."""
     return {
-        "shape": [band.shape[1:] for band in _bands(batch).values()],
+        "shape": {name: band.shape[1:] for name, band in _bands(batch).items()},
+        "timestamps": batch.timestamps_s is None,
         "grid": batch.grid,
         "subcarrier_offset": batch.subcarrier_offset,
         "facts": set(batch.facts),
@@ -88,39 +108,19 @@ def _describe(batch: CSI) -> dict[str, Any]:
 def _start(root: h5py.File, first: CSI, samples: int) -> None:
     root.attrs.update(
         format=FORMAT,
-        version=VERSION,
+        version=1 if first.mask is None and first.timestamps_s is None else VERSION,
         grid=first.grid.model_dump_json(),
         subcarrier_offset=first.subcarrier_offset,
         origin=json.dumps(dict(first.origin)),
     )
     root.create_group("facts", track_order=True)
     for name, band in _bands(first).items():
-        root.create_dataset(name, (samples, *band.shape[1:]), np.complex64)
-
-
-def _member(group: h5py.Group, name: str) -> Any:
-    """Open a member, unless that could lead to another file."""
-    if name not in list(group):
-        raise ValueError(f"it is incomplete: {name} is missing")
-    if isinstance(group.get(name, getlink=True), h5py.HardLink):
-        member = group[name]
-        if not isinstance(member, h5py.Dataset) or not (member.is_virtual or member.external):
-            return member
-    raise ValueError(f"{name} is a link, and links are never followed")
-
-
-def _map(file: IO[bytes], root: h5py.File, name: str) -> MappedBand:
-    dataset = _member(root, name)
-    if (offset := dataset.id.get_offset()) is None:
-        raise ValueError(f"{name} is chunked or unwritten; h5repack -l CONTI undoes chunking")
-    return MappedBand(file, offset, dataset.shape, dataset.dtype)
+        root.create_dataset(name, (samples, *band.shape[1:]), written_type(band))
+    if first.timestamps_s is not None:
+        root.create_dataset("timestamps_s", (samples, first.shape[1]), np.float64)
 
 
 def _encode(name: str, values: np.ndarray) -> np.ndarray:
     if "/" in name or values.dtype.kind not in "biufcU":
         raise ValueError(f"the fact {name!r} must hold numbers or text, with no / in its name")
     return np.char.encode(values, "utf-8") if values.dtype.kind == "U" else values
-
-
-def _decode(values: np.ndarray) -> np.ndarray:
-    return np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values

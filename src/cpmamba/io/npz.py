@@ -1,90 +1,67 @@
-"""NumPy's .npz: `csi` in the standard axes, with the grid and facts under their own names."""
+"""NumPy's .npz: a zip archive of .npy records."""
 
-import json
-import shutil
+import math
 import struct
+from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any
-from zipfile import ZIP_STORED, ZipFile, ZipInfo, is_zipfile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo, is_zipfile
 
 import numpy as np
 from numpy.lib import format as npy_format
 
-from cpmamba.csi import CSI, Grid, check_layout
-from cpmamba.io import npy
-from cpmamba.io.bands import MappedBand
+from cpmamba.csi import CSI
+from cpmamba.io import limits, npy, variables
+from cpmamba.io.arrays import Array, deferred
+from cpmamba.io.choice import Contents
+from cpmamba.io.source import Source
 
-RESERVED = {"csi", "target", "subcarrier_offset", "origin", *Grid.model_fields}
-KNOWN_FACTS = {"speed_kmh", "track"}
 
-
-def read(file: IO[bytes]) -> CSI:
-    if not is_zipfile(file):
+def contents(source: Source, stem: str) -> Contents:
+    if not is_zipfile(source.open()):
         raise ValueError("it is truncated, or not a NumPy .npz archive")
-    with ZipFile(file) as archive:
-        members = {
-            member.filename.removesuffix(".npy"): member
-            for member in archive.infolist()
-            if member.filename.endswith(".npy")
-        }
-        if "csi" not in members and len(members) != 1:
-            held = ", ".join(members) or "no arrays"
-            raise ValueError(f"it needs an array named csi, or only one array, but holds {held}")
-        observed = _map(file, archive, members.pop("csi" if "csi" in members else min(members)))
-        check_layout(observed.shape, observed.dtype.kind == "c")
-        target = None
-        if {"target", "subcarrier_offset"} <= members.keys():
-            target = _map(file, archive, members.pop("target"))
-
-        samples = observed.shape[0]
-        fields: dict[str, Any] = {}
-        facts = {}
-        for name, member in members.items():
-            shape = _map(file, archive, member).shape
-            if name in RESERVED - {"target"}:
-                fields[name] = _load(archive, member).squeeze().tolist()
-            elif name in KNOWN_FACTS and not shape:
-                facts[name] = np.full(samples, _load(archive, member))
-            elif name in KNOWN_FACTS or shape == (samples,):
-                facts[name] = _load(archive, member).ravel()
-    offset = int(fields.pop("subcarrier_offset", 0))
-    origin = json.loads(fields.pop("origin", "{}"))
-    return CSI(observed, Grid(**fields), target, offset, facts, origin)
+    archive = ZipFile(source.open())
+    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+    limits.check("arrays", len(members), limits.VARIABLES)
+    limits.check_packing(sum(member.file_size for member in members), source.size)
+    arrays = {m.filename.removesuffix(".npy"): _array(source, archive, m) for m in members}
+    return Contents(arrays, standard=True)
 
 
 def write(path: Path, data: CSI) -> None:
-    if clashes := RESERVED & data.facts.keys():
-        raise ValueError(f"a fact cannot be named {min(clashes)!r} in .npz; rename it or use .h5")
-    bands = {"csi": data.observed}
-    fields = {**data.grid.model_dump(exclude_defaults=True), **data.facts}
-    if data.target is not None:
-        bands["target"] = data.target
-        fields["subcarrier_offset"] = data.subcarrier_offset
-    if data.origin:
-        fields["origin"] = json.dumps(dict(data.origin))
+    bands, fields = variables.split(data, ".npz")
     with ZipFile(path, "w") as archive:
         for name, band in bands.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_band(member, band)
         for name, value in fields.items():
-            with archive.open(f"{name}.npy", "w") as member:
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy_format.write_array(member, np.asarray(value), allow_pickle=False)
 
 
-def _load(archive: ZipFile, member: ZipInfo) -> np.ndarray:
+def start_of(source: Source, member: ZipInfo) -> int:
+    """Return where a member's bytes lie in its archive."""
+    # Its 30-byte header ends in the lengths of two fields that precede them.
+    lengths = struct.unpack("<HH", source.read(member.header_offset + 26, 4))
+    return member.header_offset + 30 + sum(lengths)
+
+
+def _array(source: Source, archive: ZipFile, member: ZipInfo) -> Array:
+    if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise ValueError(f"{member.filename} is compressed in a way that NumPy does not write")
     with archive.open(member) as stream:
-        return npy_format.read_array(stream, allow_pickle=False)
-
-
-def _map(file: IO[bytes], archive: ZipFile, member: ZipInfo) -> MappedBand:
-    """Map a member in place or, if it is compressed, from an unpacked temporary copy."""
+        header, skipped = npy.read_header(stream), stream.tell()
+    if member.file_size < skipped + math.prod(header.shape) * header.dtype.itemsize:
+        raise ValueError(f"{member.filename} is truncated: it is too short for {header.shape}")
     if member.compress_type == ZIP_STORED:
-        # A member's 30-byte header ends in the lengths of two fields that precede its data.
-        file.seek(member.header_offset + 26)
-        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
-        return npy.map_array(file)
-    with archive.open(member) as packed, TemporaryFile() as unpacked:
-        shutil.copyfileobj(packed, unpacked)
-        unpacked.seek(0)
-        return npy.map_array(unpacked)
+        return header.at(source, start_of(source, member) + skipped)
+
+    def unpack() -> Iterator[bytes]:
+        with archive.open(member) as stream:
+            yield from iter(lambda: stream.read(1 << 20), b"")
+
+    return deferred(
+        header.shape,
+        header.dtype,
+        header.fortran,
+        lambda: header.at(Source.temporary(unpack()), skipped),
+    )
