@@ -31,7 +31,7 @@ def test_a_file_with_other_axes_becomes_one_that_needs_no_options(command):
     printed = command(
         f"convert a.mat {reading} --subcarriers 1:3 --subcarrier-offset 4 --out b.mat"
     )
-    assert printed == "b.mat: 1 samples of 5 frames x 3 antennas x 2 subcarriers\n"
+    assert printed == "b.mat: 1 x 5 x 3 x 2 [sample, time, antenna, subcarrier]\n"
     found, wanted = cpmamba.read("b.mat"), draw(8, 5, 3).transpose(1, 2, 0)[None]
     np.testing.assert_array_equal(found, wanted[..., 1:3])
     assert found.grid.interval_s == 1e-3

@@ -28,6 +28,7 @@ def convert(
 ) -> None:
     """Rewrite CSI in the standard axes, as a file that needs no reading options."""
     from cpmamba import io
+    from cpmamba.csi import AXES
     from cpmamba.io import parts
 
     if not split:
@@ -48,6 +49,6 @@ def convert(
         written = [out]
     for path in written:
         stored = io.read(path)
-        sizes = "{:,} samples of {:,} frames x {} antennas x {} subcarriers".format(*stored.shape)
+        sizes = "{:,} x {:,} x {} x {}".format(*stored.shape)
         lost = csi.target is not None and stored.target is None
-        echo(f"{path}: {sizes}{', without the target band' * lost}")
+        echo(f"{path}: {sizes} {AXES}{', without the target band' * lost}")
