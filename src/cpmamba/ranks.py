@@ -1,14 +1,15 @@
 """One job split across the processes that `torchrun` starts.
 
 Without `torchrun` there is one rank, and nothing here communicates. With it, every rank must make
-the same calls to `gather`, `gather_json`, `unshare`, `total`, `require_same`, `together` and
-`on_first`, in the same order. Nothing is pickled. `progress` prints on the first rank only.
+the same calls to `queue`, `gather`, `gather_json`, `unshare`, `total`, `require_same`, `together`
+and `on_first`, in the same order. Nothing is pickled. `progress` prints on the first rank only.
 """
 
 import atexit
+import itertools
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
@@ -20,11 +21,13 @@ import torch
 from torch import distributed
 
 Items = TypeVar("Items", list, tuple, range, np.ndarray, torch.Tensor)
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # A rank may wait days for another's job. One that dies closes its sockets, which is seen at once.
 _PATIENCE = timedelta(days=14)
 _alone = ContextVar("alone", default=False)
+_queues = itertools.count()
 
 
 def size() -> int:
@@ -63,6 +66,15 @@ def alone() -> Iterator[None]:
 def share(items: Items) -> Items:
     """Return this rank's items, which are dealt out in turn. It may get none."""
     return items[rank() :: size()]
+
+
+def queue(items: Sequence[Item]) -> Iterator[Item]:
+    """Hand each item to the rank that is free first. This suits long jobs of unequal length."""
+    if size() == 1:
+        return iter(items)
+    store, key = group().get_group_store(), f"queue/{next(_queues)}"
+    tickets = (store.add(key, 1) - 1 for _ in items)
+    return (items[ticket] for ticket in tickets if ticket < len(items))
 
 
 def unshare(rows: np.ndarray) -> np.ndarray:
@@ -149,6 +161,17 @@ def on_first(job: Callable[[], Result]) -> Result | None:
         return job() if first else None
 
 
+@contextmanager
+def explain_lost_rank() -> Iterator[None]:
+    """Turn the failure of a connection, which gloo raises as a plain error, into one line."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "gloo/transport" not in str(error):
+            raise
+        raise ConnectionError("another rank has stopped; the same command resumes") from error
+
+
 @cache
 def group(device_type: str = "cpu") -> distributed.ProcessGroup:
     """Return all ranks as a process group, for tensors on "cpu" (gloo) or "cuda" (NCCL)."""
@@ -176,7 +199,5 @@ def _launched() -> bool:
 
 def _exchange(collective: Callable[..., object], *arguments: Any) -> None:
     everyone = group()
-    try:
+    with explain_lost_rank():
         collective(*arguments, group=everyone)
-    except RuntimeError as error:
-        raise ConnectionError("another rank has stopped; the same command resumes") from error

@@ -52,6 +52,31 @@ def test_overwriting_a_folder_keeps_other_files(tmp_path):
     assert contents(tmp_path) == {"notes": "mine", "result": "new"}
 
 
+def test_a_second_writer_is_refused_and_spoils_nothing(tmp_path):
+    with atomic_output(tmp_path / "a") as draft:
+        draft.write_text("first")
+        with pytest.raises(ValueError, match="another job"), atomic_output(tmp_path / "a"):
+            pytest.fail("the work began")
+    assert contents(tmp_path) == {"a": "first"}
+
+
+def test_a_draft_resumes_only_with_its_own_settings(tmp_path):
+    def add(text, settings, overwrite=False):
+        with atomic_output(tmp_path / "a", overwrite, resume=settings) as draft:
+            with draft.open("a") as file:
+                file.write(text)
+            if text != "end":
+                raise KeyboardInterrupt
+
+    for text, settings, overwrite in [("lost ", {"x": 1}, False), ("kept ", {"x": (2,)}, True)]:
+        with pytest.raises(KeyboardInterrupt):
+            add(text, settings, overwrite)
+    with pytest.raises(ValueError, match=r"its x is \[2\], not None"):
+        add("end", {})
+    add("end", {"x": (2,)})
+    assert contents(tmp_path) == {"a": "kept end"}
+
+
 def test_a_file_never_replaces_a_folder(tmp_path):
     (tmp_path / "notes").write_text("mine")
     with pytest.raises(ValueError, match="in the way"), atomic_output(tmp_path, True) as draft:

@@ -1,16 +1,40 @@
-"""Output that appears whole or not at all."""
+"""Output that appears whole or not at all.
 
+The draft of `NAME` is made in a locked, hidden folder `.partial-NAME`. So a second writer is
+refused, and the next one finds whatever a killed one left.
+"""
+
+import errno
+import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+_PARTIAL = ".partial-"
+# Stands in a folder while its files are exchanged, and lists them.
+INCOMPLETE = "INCOMPLETE.cpmamba"
+_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 
 def check_output(path: str | os.PathLike[str], overwrite: bool = False) -> None:
-    """Refuse a target that cannot be made, or that exists unasked. An empty folder is free."""
+    """Refuse a target that cannot be made, or that exists unasked. An empty folder is free.
+
+    A folder whose writer was killed while exchanging its files gets the earlier ones back first.
+    """
     target = Path(path).expanduser().resolve()
-    taken = any(target.iterdir()) if target.is_dir() else target.exists()
+    if (target / INCOMPLETE).exists():
+        with _locked(target, path) as staging:
+            _undo_exchange(target, staging)
+    taken = target.exists()
+    if target.is_dir():
+        taken = any(not entry.name.startswith(_PARTIAL) for entry in target.iterdir())
     if taken and not overwrite:
         raise ValueError(f"{path} already exists; pass overwrite=True or --overwrite to replace it")
     if target.exists() and not (target.is_file() or target.is_dir()):
@@ -21,24 +45,64 @@ def check_output(path: str | os.PathLike[str], overwrite: bool = False) -> None:
 
 
 @contextmanager
-def atomic_output(path: str | os.PathLike[str], overwrite: bool = False) -> Iterator[Path]:
+def atomic_output(
+    path: str | os.PathLike[str], overwrite: bool = False, resume: Mapping[str, Any] | None = None
+) -> Iterator[Path]:
     """Yield a path at which to make a file or a folder, and move that to `path` on success.
 
     The yielded path has the target's name and file system. A folder that overwrites another
-    replaces its own files one by one, and leaves all others alone.
+    exchanges its own files, and leaves all others alone.
+
+    With `resume`, the job's settings as JSON, the draft outlives a fault, and so does anything
+    beside it. A job with the same settings gets it back; another needs `overwrite` to discard it.
     """
     check_output(path, overwrite)
     target = Path(path).expanduser().resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=_home(target)) as staging:
-        draft = Path(staging) / target.name
-        yield draft
-        for made in (draft, *draft.rglob("*")):
-            _flush(made)
-        # Planned in full first, so that a refusal moves nothing.
-        for source, destination in list(_moves(draft, target, overwrite)):
-            source.replace(destination)
-            _flush(destination.parent)
+    with _explain_failure(path), _locked(target, path) as staging:
+        settings, draft = staging / "settings", staging / "new" / target.name
+        if resume is None or not _resumes(settings, resume, path, overwrite):
+            _clear(staging)
+        try:
+            draft.parent.mkdir(exist_ok=True)
+            if resume is not None and not settings.exists():
+                _write_json(settings, resume, staging)
+            with _raising_lost_writes():
+                yield draft
+            _publish(draft, target, staging, overwrite)
+        except BaseException:
+            _undo_exchange(target, staging)
+            if resume is None or not any(made.is_file() for made in draft.parent.rglob("*")):
+                _clear(staging)
+            raise
+        _clear(staging)
+
+
+def discard_drafts(folder: Path) -> None:
+    """Delete the drafts that killed writers left for the files in `folder`."""
+    for staging in folder.glob(f"{_PARTIAL}*"):
+        with suppress(Timeout), FileLock(staging / "lock", blocking=False):
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def first_difference(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+    """Describe the first setting that differs between two JSON trees."""
+    for key in {**now, **earlier}:
+        before, value = earlier.get(key), now.get(key)
+        if isinstance(value, Mapping) and isinstance(before, Mapping):
+            if inner := first_difference(before, value):
+                return f"{key}.{inner}"
+        elif before != value:
+            return f"{key} is {before!r}, not {value!r}"
+    return None
+
+
+def flush(path: Path) -> None:
+    """Wait until a file, or a folder's list of files, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _home(target: Path) -> Path:
@@ -46,21 +110,137 @@ def _home(target: Path) -> Path:
     return target if target.is_dir() else target.parent
 
 
-def _moves(draft: Path, target: Path, overwrite: bool) -> Iterator[tuple[Path, Path]]:
+@contextmanager
+def _locked(target: Path, shown_as: object) -> Iterator[Path]:
+    """Hold the target's staging folder, and remove it at the end if it is empty."""
+    # A folder's own name is left out, so that it may be renamed after a kill.
+    name = "" if target.is_dir() else os.fsdecode(os.fsencode(target.name)[:200])
+    staging = _home(target) / f"{_PARTIAL}{name}"
+    staging.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(staging / "lock").acquire(blocking=False)
+    except Timeout:
+        raise ValueError(f"another job is writing {shown_as}") from None
+    try:
+        with lock:
+            try:
+                yield staging
+            finally:
+                (staging / "lock").unlink(missing_ok=True)
+    finally:
+        with suppress(OSError):
+            staging.rmdir()
+
+
+def _clear(staging: Path) -> None:
+    for name in ("settings", "json"):  # first, so that half a draft is never resumed
+        (staging / name).unlink(missing_ok=True)
+    for name in ("new", "old"):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(staging / name)
+
+
+def _resumes(file: Path, settings: Mapping[str, Any], shown_as: object, overwrite: bool) -> bool:
+    if not file.exists():
+        return False
+    difference = first_difference(json.loads(file.read_bytes()), json.loads(json.dumps(settings)))
+    if difference and not overwrite:
+        raise ValueError(
+            f"{shown_as} was begun with other settings: its {difference}; "
+            "pass overwrite=True or --overwrite to start afresh"
+        )
+    return not difference
+
+
+def _write_json(file: Path, value: Any, staging: Path) -> None:
+    draft = staging / "json"
+    draft.write_text(json.dumps(value), encoding="utf-8")
+    flush(draft)
+    draft.replace(file)
+    flush(file.parent)
+
+
+def _publish(draft: Path, target: Path, staging: Path, overwrite: bool) -> None:
+    for made in (draft, *draft.rglob("*")):
+        flush(made)
+    # Planned in full first, so that a refusal moves nothing.
+    names = [str(made.relative_to(draft)) for made in _moved(draft, target, overwrite)]
+    if len(names) == 1:
+        (draft / names[0]).replace(target / names[0])
+        flush((target / names[0]).parent)
+        return
+    # All old files leave before any new one enters, so the folder never holds a mix.
+    (staging / "old").mkdir(exist_ok=True)
+    _write_json(target / INCOMPLETE, {"draft": draft.name, "files": names}, staging)
+    for source, destination in _exchange(draft, target, staging, names):
+        if source.exists():
+            source.replace(destination)
+    for folder in {(target / name).parent for name in names}:
+        flush(folder)
+    (target / INCOMPLETE).unlink()
+    flush(target)
+
+
+def _moved(draft: Path, target: Path, overwrite: bool) -> Iterator[Path]:
     if draft.is_dir() and target.is_dir():
         for entry in sorted(draft.iterdir()):
-            yield from _moves(entry, target / entry.name, overwrite)
+            yield from _moved(entry, target / entry.name, overwrite)
         return
     if target.exists() and target.is_dir() != draft.is_dir():
         kind = "folder" if target.is_dir() else "file"
         raise ValueError(f"cannot write {target}: a {kind} of that name is in the way")
     check_output(target, overwrite)  # it may have appeared while the draft was made
-    yield draft, target
+    yield draft
 
 
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+def _exchange(
+    draft: Path, target: Path, staging: Path, names: list[str]
+) -> list[tuple[Path, Path]]:
+    leaving = [(target / name, staging / "old" / str(number)) for number, name in enumerate(names)]
+    return leaving + [(draft / name, target / name) for name in names]
+
+
+def _undo_exchange(target: Path, staging: Path) -> None:
+    if not (target / INCOMPLETE).exists():
+        return
+    plan = json.loads((target / INCOMPLETE).read_bytes())
+    moves = _exchange(staging / "new" / plan["draft"], target, staging, plan["files"])
+    inside = all(end.parent.resolve().is_relative_to(target) for move in moves for end in move)
+    if not (inside and (staging / "old").is_dir()):
+        raise ValueError(f"{target} is incomplete and cannot be restored; delete its {INCOMPLETE}")
+    for source, destination in reversed(moves):
+        if destination.exists() and not source.exists():
+            destination.replace(source)
+    (target / INCOMPLETE).unlink()
+
+
+@contextmanager
+def _raising_lost_writes() -> Iterator[None]:
+    """h5py buffers small writes until an array's finaliser, whose errors Python ignores."""
+    lost, usual = [], sys.unraisablehook
+
+    def keep(ignored: Any) -> None:
+        if "file write failed" in str(ignored.exc_value):
+            lost.append(str(ignored.exc_value))
+        else:
+            usual(ignored)
+
+    sys.unraisablehook = keep
     try:
-        os.fsync(descriptor)
+        yield
     finally:
-        os.close(descriptor)
+        sys.unraisablehook = usual
+    if lost:
+        raise OSError(lost[0])
+
+
+@contextmanager
+def _explain_failure(path: object) -> Iterator[None]:
+    """Name the target when the disk is full. h5py may give that cause only in its text."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        numbers = re.findall(r"(?i)errno (?:= )?(\d+)", f"{error} {error.__context__}")
+        for number in _NO_ROOM.intersection(map(int, numbers)):
+            raise OSError(number, os.strerror(number), str(path)) from error
+        raise
