@@ -81,10 +81,28 @@ def test_another_run_or_foreign_files_are_never_overwritten(data, tmp_path):
         train(data, tmp_path, epochs=1)
 
 
+def test_no_change_of_the_data_slips_past_a_resume(data, tmp_path):
+    csi, tracks = np.asarray(data), {"track": np.arange(100) // 2}
+    train(cpmamba.CSI(csi, facts=tracks), tmp_path, steps=1)
+    changed = csi.copy()
+    changed[2, 7, 3, 5] *= 1.001  # in a window that the fingerprint skips
+    for other in (cpmamba.CSI(changed, facts=tracks), csi):
+        with pytest.raises(ValueError, match="checksum"):
+            train(other, tmp_path, steps=1)
+    with pytest.raises(ValueError, match="condition is True, not False"):
+        train(cpmamba.CSI(csi, facts=tracks), tmp_path, steps=1, condition=False)
+
+
+def test_a_run_that_blows_up_without_overflowing_stops_too(data, tmp_path):
+    with pytest.raises(ValueError, match=r"diverged at step [23];"):
+        cpmamba.train(torch.nn.Conv1d(16, 4, 1), data, tmp_path, steps=12, learning_rate=1e5)
+
+
 def test_a_diverged_run_stops_and_keeps_its_best_weights(data, tmp_path):
     with pytest.raises(ValueError, match="diverged"):
         train(data, tmp_path, epochs=3, learning_rate=1e9)
-    assert np.isfinite(cpmamba.load(tmp_path).predict(data[:2])).all()
+    with pytest.warns(UserWarning, match="has not finished"):
+        assert np.isfinite(cpmamba.load(tmp_path).predict(data[:2])).all()
 
 
 @pytest.mark.parametrize(

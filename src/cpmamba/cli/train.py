@@ -7,8 +7,10 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 from cpmamba.cli import options
+from cpmamba.cli.reading import Reader, with_reading_options
 
 
+@with_reading_options
 def train(
     data: Annotated[
         str, Argument(help="A file of CSI, a folder that simulate wrote, or the endless mix.")
@@ -42,24 +44,32 @@ def train(
         int | None,
         Option(help="Predict the band this many subcarriers up. [default: 0, or --from's]"),
     ] = None,
+    condition: options.Condition = True,
     seed: options.Seed = 0,
     device: options.Device = None,
+    *,
+    read: Reader,
 ) -> None:
     """Train a network, or fine-tune one."""
     import cpmamba
+    from cpmamba import ranks
+    from cpmamba.training.mix_examples import MIX
+    from cpmamba.training.start import split_files
     from cpmamba.zoo.checkpoint import WEIGHTS, read_tensors
 
+    training_file, validation = (None, validation) if data == MIX else split_files(data, validation)
     cpmamba.train(
         model,
-        data,
+        MIX if training_file is None else read(training_file),
         out,
         start_from=start_from,
-        validation=validation,
+        validation=None if validation is None else read(validation),
         frames=frames,
         horizon=horizon,
         subcarriers=options.subcarrier_range(subcarriers),
         subcarrier_offset=subcarrier_offset,
         config=_settings(config or [], typed=":" in (model or "")),
+        condition=condition,
         recipe=recipe,
         seed=seed,
         device=device,
@@ -71,8 +81,9 @@ def train(
         min_snr_db=min_snr_db,
         max_snr_db=max_snr_db,
     )
-    _, best = read_tensors(out.expanduser() / WEIGHTS)
-    echo(f"{out}: validation NMSE {best['validation_db']:.2f} dB at step {best['step']:,}")
+    if ranks.is_first():
+        _, best = read_tensors(out.expanduser() / WEIGHTS)
+        echo(f"{out}: validation NMSE {best['validation_db']:.2f} dB at step {best['step']:,}")
 
 
 def _settings(pairs: list[str], typed: bool) -> dict[str, Any]:

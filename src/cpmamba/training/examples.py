@@ -1,7 +1,9 @@
 """Batches from a data set. Each depends on the seed and the step alone, so a run can resume."""
 
 import hashlib
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +11,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
+from cpmamba import ranks
 from cpmamba.noise import add_noise, generator_for
 from cpmamba.request import Example, Request
 from cpmamba.timeline import fingerprint, split_in_time
@@ -17,19 +20,22 @@ from cpmamba.training.rows import read_rows
 from cpmamba.windows import Windows
 
 _POOL_VALUES = 1 << 24  # complex values read and shuffled together
+_CHECKSUM_VALUES = 1 << 20  # read at once
 _VALIDATION_SHARE = 0.1
 _RECORDING_STRIDE = 4  # frames between the training windows of a recording, which is scarce
 
 
 class Examples(Protocol):
-    """Where a run's batches come from."""
+    """Where a run's batches come from. All ranks call each method together."""
 
     steps_per_epoch: int
 
-    def batch(self, step: int) -> list[Example]: ...
+    def batch(self, step: int) -> list[Example]:
+        """The whole batch, the same on every rank."""
+        ...
 
     def validation(self) -> Iterator[Example]:
-        """The same examples every time, from users that `batch` never draws."""
+        """This rank's share of the same examples every time, of users that `batch` never draws."""
         ...
 
     def check(self) -> None:
@@ -38,6 +44,10 @@ class Examples(Protocol):
 
     def identity(self) -> dict[str, Any]:
         """JSON that differs between data sets."""
+        ...
+
+    def notes(self) -> list[str]:
+        """Lines that tell the user what is done to the data."""
         ...
 
 
@@ -94,7 +104,7 @@ class WindowExamples:
         return [self._example(rows, generator, noisy_future=self._recipe.name == "paper")]
 
     def validation(self) -> Iterator[Example]:
-        for start in range(0, len(self._held_out), 8):
+        for start in ranks.share(range(0, len(self._held_out), 8)):
             chosen = self._held_out[start : start + 8]
             rows, _ = read_rows(self._validation_windows, chosen, self._condition)
             yield self._example(
@@ -104,8 +114,9 @@ class WindowExamples:
     def check(self) -> None:
         for pool in range(1, self._pools):
             self._read_pool(pool)
-        for _ in self.validation():
-            pass
+        with ranks.together():
+            for _ in self.validation():
+                pass
         self.batch(0)
 
     def identity(self) -> dict[str, Any]:
@@ -121,6 +132,7 @@ class WindowExamples:
             "shape": list(data.shape),
             "origin": dict(data.origin),
             "fingerprint": digest.hexdigest()[:16],
+            "checksum": self._checksum(),
         }
 
     def notes(self) -> list[str]:
@@ -130,11 +142,36 @@ class WindowExamples:
         split = "one recording: training on its first 70%; its last 20% is kept for evaluate"
         return [*[split] * self._in_time, *filter(None, [done])]
 
+    def _checksum(self) -> str:
+        """Cover every value and the split, where the fingerprint samples a few windows."""
+        digest = hashlib.sha256(self._training.tobytes() + self._held_out.tobytes())
+        for windows in dict.fromkeys([self._windows, self._validation_windows]):
+            own, sums = ranks.share(np.arange(len(windows))), []
+            step = max(1, _CHECKSUM_VALUES // int(np.prod(windows.shape[1:])))
+            with ranks.together():
+                for start in range(0, len(own), step):
+                    chosen = own[start : start + step]
+                    parts = [*windows.take(chosen), *windows.masks(chosen)]
+                    by_window = zip(*(part for part in parts if part is not None), strict=True)
+                    sums += [zlib.crc32(b"".join(window)) for window in by_window]
+            digest.update(ranks.unshare(np.array(sums, "<u4")).tobytes())
+        return digest.hexdigest()[:16]
+
+    def _read_together(self, chosen: np.ndarray) -> Tensor:
+        """Each rank reads and conditions a part of these windows, and gets all."""
+        if 1 < ranks.size() <= len(chosen):
+            with suppress(ValueError):  # a part may be unusable where the whole is not
+                with ranks.together():
+                    own = np.array_split(chosen, ranks.size())[ranks.rank()]
+                    rows, _ = read_rows(self._windows, own, self._condition)
+                return torch.from_numpy(np.concatenate(ranks.gather(rows.numpy())))
+        return read_rows(self._windows, chosen, self._condition)[0]
+
     def _read_pool(self, index: int) -> tuple[Tensor, tuple[Tensor, ...]]:
         """Return the pool's rows, and the rows of each of its batches."""
         epoch, part = divmod(index, self._pools)
         order = np.random.default_rng([self._recipe.seed, epoch]).permutation(self._training)
-        pool, _ = read_rows(self._windows, np.sort(order[part :: self._pools]), self._condition)
+        pool = self._read_together(np.sort(order[part :: self._pools]))
         if self._per_antenna:
             pool = rearrange(pool, "sample time antenna k -> (sample antenna) time 1 k")
             if not (live := pool[:, -1].any(2)[:, 0]).all():  # a dead antenna has nothing to teach

@@ -1,35 +1,36 @@
-"""The training loop."""
+"""The training loop. Every rank runs it in step with the others, and the first one writes."""
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import torch
 from torch.optim import Optimizer
 
+from cpmamba import ranks
 from cpmamba.models.network import Network
-from cpmamba.nn.attention import quick_gradients
-from cpmamba.nn.precision import autocast
 from cpmamba.noise import generator_for, sample_power
 from cpmamba.progress import progress_bar
 from cpmamba.request import Example
 from cpmamba.training import run_folder
 from cpmamba.training.examples import Examples
+from cpmamba.training.gradients import Backward, backward_for
 from cpmamba.training.optimizers import make_optimizers
 from cpmamba.training.recipe import Recipe
 from cpmamba.zoo import checkpoint
 
 _SAVE_EVERY_S = 20.0
 _FAST_VALIDATIONS = 12  # at most, in a run that is not counted in epochs
+_DIVERGED_DB = 40.0  # of validation, twice running, above both zeros and the starting weights
 
 
 def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, shown: bool) -> None:
     """Train until the recipe's budget is spent, from wherever `folder` left off."""
     optimizers = make_optimizers(network, recipe)
-    position = run_folder.load_state(folder, network, optimizers)
+    with ranks.together():
+        position = run_folder.load_state(folder, network, optimizers)
     validations = recipe.epochs or _FAST_VALIDATIONS
     if recipe.minutes is not None:
         validations = min(validations, math.ceil(3 * recipe.minutes))
@@ -37,6 +38,9 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
 
     def progress() -> float:
         return recipe.progress(position.step, position.seconds, examples.steps_per_epoch)
+
+    def save() -> None:
+        run_folder.save_state(folder, network, optimizers, position)
 
     def validate_and_save() -> None:
         position.log.append(
@@ -48,8 +52,8 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
             }
         )
         position.recent_losses.clear()
-        run_folder.save_state(folder, network, optimizers, position)
-        publish()
+        ranks.on_first(save)
+        ranks.on_first(publish)
 
     def publish() -> None:
         """Bring the other files in line with the saved state, which is the one record."""
@@ -59,26 +63,31 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
             checkpoint.write_tensors(folder / checkpoint.WEIGHTS, weights, best)
         run_folder.write_log(folder, position.log)
 
-    if position.log:
-        publish()
-    else:
-        validate_and_save()
-    with progress_bar("training", 1.0, shown) as show, _explain_divergence(folder, position):
+    with backward_for(network) as backward, progress_bar("training", 1.0, shown) as show:
+        if position.log:
+            ranks.on_first(publish)
+        else:
+            validate_and_save()
         while (before := progress()) < 1:
-            torch.manual_seed(
-                generator_for(recipe.seed, 3, position.step).initial_seed()
-            )  # dropout
-            batch = examples.batch(position.step)
-            loss = _step(network, optimizers, batch, recipe.rate(before), recipe.name == "fast")
-            if not math.isfinite(loss):
-                raise FloatingPointError
+            dropout_seed = generator_for(recipe.seed, 3, position.step).initial_seed()
+            torch.manual_seed(dropout_seed + ranks.rank())
+            batch, rate = examples.batch(position.step), recipe.rate(before)
+            try:
+                term = _step(network, backward, optimizers, batch, rate, recipe.name == "fast")
+            except torch.linalg.LinAlgError:
+                raise _diverged(folder, position) from None
+            # One clock for all, since it sets the rate and decides when to validate and to stop.
+            clock_s = time.monotonic() - started if ranks.is_first() else 0
+            loss, seconds = ranks.total([term, clock_s]).tolist()
+            if not math.isfinite(loss) or _has_blown_up(position):
+                raise _diverged(folder, position)
             position.recent_losses.append(loss)
             position.step += 1
-            position.seconds = time.monotonic() - started
+            position.seconds = seconds
             if int(progress() * validations + 1e-9) > int(before * validations + 1e-9):
                 validate_and_save()
             elif position.seconds - saved_s > _SAVE_EVERY_S:
-                run_folder.save_state(folder, network, optimizers, position)
+                ranks.on_first(save)
                 saved_s = position.seconds
             show(
                 progress(),
@@ -86,45 +95,49 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
             )
 
 
-@contextmanager
-def _explain_divergence(folder: Path, position: run_folder.Position) -> Iterator[None]:
-    try:
-        yield
-    except (FloatingPointError, torch.linalg.LinAlgError):
-        raise ValueError(
-            f"training diverged at step {position.step}; {folder} keeps its best weights. "
-            "Try a lower learning_rate"
-        ) from None
-
-
 def _step(
-    network: Network, optimizers: list[Optimizer], batch: list[Example], rate: float, clip: bool
+    network: Network,
+    backward: Backward,
+    optimizers: list[Optimizer],
+    batch: list[Example],
+    rate: float,
+    clip: bool,
 ) -> float:
-    device = next(network.parameters()).device
-    network.train().zero_grad()
-    total = 0.0
-    for example in batch:
-        # The other networks solve linear systems, and choose their own precision.
-        with autocast(device) if network.per_antenna else nullcontext(), quick_gradients(device):
-            loss = network.loss(example.to(device))
-        (loss / len(batch)).backward()
-        total += loss.item() / len(batch)
+    """Update the weights, and return this rank's term of the loss."""
+    term = backward(batch)
     norm = torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0 if clip else math.inf)
     if not norm.isfinite():
         return math.nan
     for optimizer in optimizers:
         optimizer.param_groups[0]["lr"] = rate
         optimizer.step()
-    return total
+    return term
+
+
+def _diverged(folder: Path, position: run_folder.Position) -> ValueError:
+    return ValueError(
+        f"training diverged at step {position.step}; {folder} keeps its best weights. "
+        "Try a lower learning_rate"
+    )
+
+
+def _has_blown_up(position: run_folder.Position) -> bool:
+    latest_db = min(row["validation_db"] for row in position.log[-2:])
+    return latest_db > max(position.log[0]["validation_db"], 0) + _DIVERGED_DB
 
 
 @torch.no_grad()
 def _validation_db(network: Network, examples: Examples) -> float:
     """Return the mean of each sample's NMSE in dB, so that easy samples count as much as hard."""
     device = next(network.eval().parameters()).device
-    nmse = []
-    for example in examples.validation():
-        for request, future in example.futures.items():
-            forecast, _ = network.forecast(example.history.to(device), request)
-            nmse.append(sample_power(forecast.cpu() - future) / sample_power(future))
-    return 10 * torch.cat(nmse).nan_to_num(1e30).clamp_min(1e-12).log10().mean().item()
+    nmse = [torch.empty(0)]
+    with ranks.together():
+        for example in examples.validation():
+            for request, future in example.futures.items():
+                try:
+                    forecast, _ = network.forecast(example.history.to(device), request)
+                except torch.linalg.LinAlgError:  # diverged
+                    forecast = future * math.nan
+                nmse.append((sample_power(forecast.cpu() - future) / sample_power(future)).ravel())
+    of_all_ranks = torch.from_numpy(np.concatenate(ranks.gather(torch.cat(nmse).numpy())))
+    return 10 * of_all_ranks.nan_to_num(1e30).clamp_min(1e-12).log10().mean().item()

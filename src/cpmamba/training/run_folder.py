@@ -10,13 +10,15 @@ from typing import Any
 from matplotlib.figure import Figure
 from torch.optim import Optimizer
 
-from cpmamba.io.atomic import atomic_output
-from cpmamba.io.folder import hold_folder
+from cpmamba import ranks
+from cpmamba.io.atomic import atomic_output, first_difference
+from cpmamba.io.folder import check_shared, hold_folder
 from cpmamba.models.network import Network
 from cpmamba.zoo import ALL_NETWORKS, checkpoint
-from cpmamba.zoo.checkpoint import Description
+from cpmamba.zoo.checkpoint import DESCRIPTION, UNFINISHED, Description
 
 STATE = "state.safetensors"
+STATE_VERSION = 1
 
 
 @dataclass
@@ -31,36 +33,48 @@ class Position:
 
 @contextmanager
 def claim(folder: Path, description: Description) -> Iterator[None]:
-    """Hold `folder` for this run: a new or empty one, or the same run's from before."""
-    with hold_folder(folder, checkpoint.DESCRIPTION, "a training run", "training"):
-        if (folder / checkpoint.DESCRIPTION).exists():
-            _check_same_run(folder, description)
-        else:
-            checkpoint.write_description(folder, description)
+    """Hold `folder` for this run: a new or empty one, or the same run's from before.
+
+    Its description says that the run is unfinished, until the block ends without an error.
+    """
+    with hold_folder(folder, DESCRIPTION, "a training run", "training"):
+        ranks.on_first(lambda: _begin(folder, description))
+        check_shared(folder / DESCRIPTION)
         yield
+        ranks.on_first(lambda: _finish(folder))
 
 
-def _check_same_run(folder: Path, description: Description) -> None:
-    earlier = checkpoint.read_description(folder).model_dump(mode="json")
-    if entry := ALL_NETWORKS.get(earlier["model"]):  # a setting that it leaves out has its default
-        earlier["config"] = entry[1].model_dump(mode="json") | earlier["config"]
-    before = dict(_leaves(earlier))
-    for key, value in _leaves(description.model_dump(mode="json")):
-        if before.get(key) != value:
-            raise ValueError(
-                f"{folder} holds another run: its {key} is {before.get(key)!r}, not {value!r}; "
-                "choose another folder, and start from this one to build on its weights"
-            )
-    if (folder / checkpoint.WEIGHTS).exists() and not (folder / STATE).exists():
+def _begin(folder: Path, description: Description) -> None:
+    if not (folder / DESCRIPTION).exists():
+        training = description.training | {UNFINISHED: True}
+        checkpoint.write_description(folder, description.replace(training=training))
+    elif difference := _difference(checkpoint.read_description(folder, warn=False), description):
+        raise ValueError(
+            f"{folder} holds another run: its {difference}; "
+            "choose another folder, and start from this one to build on its weights"
+        )
+    elif (folder / checkpoint.WEIGHTS).exists() and not (folder / STATE).exists():
         raise ValueError(f"{folder} holds weights but no {STATE} to resume from")
 
 
-def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+def _finish(folder: Path) -> None:
+    description = checkpoint.read_description(folder, warn=False)
+    if description.training.pop(UNFINISHED, False):
+        checkpoint.write_description(folder, description)
+
+
+def _difference(stored: Description, wanted: Description) -> str | None:
+    earlier, now = stored.model_dump(mode="json"), wanted.model_dump(mode="json")
+    earlier["training"].pop(UNFINISHED, None)
+    if entry := ALL_NETWORKS.get(earlier["model"]):  # a setting that it leaves out has its default
+        earlier["config"] = entry[1].model_dump(mode="json") | earlier["config"]
+    data, wanted_data = earlier["training"].setdefault("data", {}), now["training"]["data"]
+    data.setdefault("checksum", wanted_data.get("checksum"))  # the first release kept none
+    for each in (data, wanted_data):
+        each.setdefault("condition", True)
+    if "fingerprint" in data and data["fingerprint"] == wanted_data.get("fingerprint"):
+        data["origin"] = wanted_data["origin"]  # it only names a difference in the values
+    return first_difference(earlier, now)
 
 
 def save_state(
@@ -70,7 +84,8 @@ def save_state(
     for number, optimizer in enumerate(optimizers):
         for weight, state in optimizer.state_dict()["state"].items():
             tensors |= {f"{number}/{weight}/{name}": value for name, value in state.items()}
-    checkpoint.write_tensors(folder / STATE, tensors, asdict(position))
+    notes = {"format_version": STATE_VERSION, **asdict(position)}
+    checkpoint.write_tensors(folder / STATE, tensors, notes)
 
 
 def load_state(folder: Path, network: Network, optimizers: list[Optimizer]) -> Position:
@@ -78,6 +93,7 @@ def load_state(folder: Path, network: Network, optimizers: list[Optimizer]) -> P
     if not (folder / STATE).exists():
         return Position()
     tensors, notes = checkpoint.read_tensors(folder / STATE)
+    checkpoint.check_version(folder / STATE, notes.pop("format_version", 1), STATE_VERSION)
     keys = [key for key in tensors if key.startswith("network/")]
     weights = {key.removeprefix("network/"): tensors.pop(key) for key in keys}
     checkpoint.restore(network, weights, f"{folder} holds another run: its weights do not fit")

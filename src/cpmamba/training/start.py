@@ -5,10 +5,12 @@ from typing import Any
 
 import torch
 
-from cpmamba import io, zoo
+from cpmamba import io, ranks, zoo
 from cpmamba.channels.scenario import default_frames
+from cpmamba.io.atomic import INCOMPLETE
 from cpmamba.models.own import ModuleSource
 from cpmamba.predictor import Predictor
+from cpmamba.progress import say
 from cpmamba.settings import check_seed
 from cpmamba.torch_defaults import torch_defaults
 from cpmamba.training import run_folder
@@ -34,6 +36,7 @@ def train(
     horizon: int = 4,
     subcarriers: tuple[int, int] | None = None,
     subcarrier_offset: int | None = None,
+    condition: bool = True,
     config: dict[str, Any] | None = None,
     recipe: str | None = None,
     seed: int = 0,
@@ -49,10 +52,12 @@ def train(
     `data="mix"` is an endless, broad mix from the simulator.
     The same call resumes the run in `out`. `start_from` names shipped weights or a run folder to
     fine-tune, and `model` may then be `None`. Without `validation`, a tenth of the tracks is held
-    out. `config` overrides the network's sizes. Other keywords are fields of `Recipe`, such as
-    `minutes`, `epochs` or `learning_rate`.
+    out. `condition` removes each frame's phase, timing and gain jumps, where there are any.
+    `config` overrides the network's sizes. Other keywords are fields of `Recipe`, such as
+    `minutes`, `epochs` or `learning_rate`. Under `torchrun`, every rank makes the same call, and
+    they split each batch.
     """
-    folder, where = Path(out).expanduser(), choose_device(device)
+    folder, where = Path(out).expanduser(), choose_device(ranks.own_device(device))
     source = None if start_from is None else checkpoint_folder(start_from)
     parent = None if source is None else read_description(source)
     if subcarrier_offset is None:
@@ -77,16 +82,14 @@ def train(
                 )
             examples = MixExamples(plan, fdd=trainee.kind.any_band)
         else:
-            if isinstance(data, str | Path) and (Path(data) / "train.h5").is_file():
-                data, beside = Path(data) / "train.h5", Path(data) / "validation.h5"
-                validation = beside if validation is None and beside.is_file() else validation
+            data, validation = split_files(data, validation)
             data = io.read_or_wrap(data)
             task = task.replace(frames=default_frames(data.origin) if frames is None else frames)
             windows = Windows(data, task)
             held_out = None if validation is None else Windows(io.read_or_wrap(validation), task)
             if held_out is not None:
                 _check_validation(windows, held_out)
-            examples = WindowExamples(windows, held_out, plan, per_antenna)
+            examples = WindowExamples(windows, held_out, plan, per_antenna, condition)
             if per_antenna:
                 grid = data.grid  # whatever it does not know stays as the parent's
                 if parent and parent.grid:
@@ -112,13 +115,29 @@ def train(
                 "data": examples.identity(),
             },
         )
-        if not (folder / run_folder.STATE).exists():
+        ranks.require_same("run", {"out": str(out), **description.model_dump(mode="json")})
+        if any(ranks.gather_json(not (folder / run_folder.STATE).exists())):
             examples.check()
         with run_folder.claim(folder, description):
+            for note in examples.notes() if progress else []:
+                say(note)
             fit(network.to(where), examples, plan, folder, progress)
         if trainee.module is not None:
             network.eval().restore(read_tensors(folder / WEIGHTS)[0])
     return zoo.load(folder, device, module=trainee.module)
+
+
+def split_files(data: Any, validation: Any) -> tuple[Any, Any]:
+    """Replace a folder that `simulate` wrote by its files to train and validate on."""
+    if not isinstance(data, str | Path):
+        return data, validation
+    folder = Path(data).expanduser()
+    if (folder / INCOMPLETE).exists():
+        raise ValueError(f"{data} is incomplete; run the command that wrote it again")
+    if not (folder / "train.h5").is_file():
+        return data, validation
+    beside = folder / "validation.h5"
+    return folder / "train.h5", beside if validation is None and beside.is_file() else validation
 
 
 def _check_validation(windows: Windows, validation: Windows) -> None:

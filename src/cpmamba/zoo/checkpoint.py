@@ -1,6 +1,7 @@
 """The checkpoint format: a folder with a JSON description and safetensors weights."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from cpmamba.settings import Settings
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
+UNFINISHED = "unfinished"  # a key of `Description.training`, until the run's budget is spent
 
 
 class Description(Settings):
@@ -34,22 +36,35 @@ def write_description(folder: Path, description: Description) -> None:
         temporary.write_text(description.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def read_description(folder: Path) -> Description:
+def check_version(file: Path, stored: int, known: int) -> None:
+    if stored > known:
+        raise ValueError(
+            f"cannot read {file}: its format version {stored} is newer than {known}; "
+            "upgrade cpmamba"
+        )
+
+
+def read_description(folder: Path, warn: bool = True) -> Description:
+    """With `warn`, say so if the weights are from a run that has not finished."""
     path = folder / DESCRIPTION
     try:
         fields = json.loads(path.read_bytes())
-        if fields["format_version"] > FORMAT_VERSION:
-            raise ValueError(
-                f"its format version {fields['format_version']} is newer than "
-                f"{FORMAT_VERSION}; upgrade cpmamba"
-            )
-        return Description(**fields)
+        version = int(fields["format_version"])
+        if version <= FORMAT_VERSION:
+            description = Description(**fields)
     except FileNotFoundError:
         raise ValueError(f"{folder} is not a run folder: it has no {DESCRIPTION}") from None
     except (KeyError, TypeError):
         raise ValueError(f"{path} does not describe a cpmamba model") from None
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None
+    check_version(path, version, FORMAT_VERSION)
+    if warn and description.training.get(UNFINISHED):
+        warnings.warn(
+            f"the training in {folder} has not finished, so these are its best weights so far",
+            stacklevel=1,  # one place, so that it is said once
+        )
+    return description
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: Mapping[str, Any]) -> None:
