@@ -4,6 +4,8 @@ import torch
 from sionna.phy import config
 
 import cpmamba
+from cpmamba.channels import simulation
+from cpmamba.channels.impairments import impair
 from cpmamba.channels.mix import draw_examples
 
 TINY = {"columns": 2, "rows": 1, "subcarriers": 6, "frames": 5}
@@ -49,6 +51,21 @@ def test_a_file_holds_what_memory_holds_and_how_it_was_made(tmp_path):
     np.testing.assert_array_equal(stored, cpmamba.simulate("umi-los", 7, seed=2, **TINY))
     assert (stored.origin["preset"], stored.origin["seed"]) == ("umi-los", 2)
     assert stored.grid.array == (2, 1, 2)
+
+
+def test_impairments_are_the_same_in_a_file_and_differ_between_splits(tmp_path, monkeypatch):
+    monkeypatch.setattr(simulation, "_PIECE_VALUES", 1 << 17)  # several pieces in a block
+    fields, text = {"samples": 110, "seed": 3, "model": "cdl-c", **TINY}, "jumps,drops,hops=2"
+    wanted = impair(cpmamba.simulate(**fields), text, seed=3)
+    stored = cpmamba.simulate(impairments=text, out=tmp_path / "a.h5", **fields)
+    everything = np.arange(110), slice(None)
+    for name in ("observed", "target", "mask"):
+        np.testing.assert_array_equal(
+            *(getattr(each, name)[everything] for each in (stored, wanted))
+        )
+    assert stored.origin == wanted.origin
+    other = cpmamba.simulate(impairments=text, split="test", **fields)
+    assert (other.mask[everything] != stored.mask[everything]).any()
 
 
 def test_doppler_stays_within_speed_over_wavelength():
@@ -120,6 +137,7 @@ def test_a_toml_file_as_windows_saves_it_overrides_its_preset(tmp_path):
         ({"samples": 0}, "samples"),
         ({"samples": 10**7}, "give out="),
         ({"seed": -1}, "seed"),
+        ({"impairments": "jumsp"}, "did you mean 'jumps'"),
         ({"split": "dev"}, "unknown split"),
         ({"columns": 10**6}, "limit"),
     ],

@@ -16,7 +16,10 @@ def simulate(
     ] = "paper",
     *,
     out: Annotated[
-        Path, Option(help="A .h5 file for one split, or a folder for train, validation and test.")
+        Path,
+        Option(
+            help="A .h5 file for one split, or a folder for all three. The same command resumes it."
+        ),
     ],
     samples: Annotated[
         int | None, Option(help="Users in each split. [default: 8000, 1000 and 10000]")
@@ -24,41 +27,31 @@ def simulate(
     split: Annotated[
         str | None, Option(help="train, validation or test. [default: train, for a file]")
     ] = None,
+    impair: Annotated[
+        str | None, Option(help="Add a receiver's impairments, such as capture or jumps,comb=2.")
+    ] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     **fields: Any,
 ) -> None:
     """Simulate 3GPP channels. The options after --overwrite override the preset's fields."""
-    import cpmamba
-    from cpmamba.io import atomic_output
+    from cpmamba import io, ranks
+    from cpmamba.channels import simulation
 
     fields = {name: value for name, value in fields.items() if value is not None}
     if "speeds_kmh" in fields:
         fields["speeds_kmh"] = numbers("--speeds-kmh", [fields["speeds_kmh"]])
 
-    def write(split: str, file: Path) -> str:
-        data = cpmamba.simulate(
-            preset,
-            samples,
-            seed,
-            split=split,
-            out=file,
-            overwrite=overwrite,
-            progress=True,
-            **fields,
-        )
-        return "{:,} samples of {} frames x {} antennas x {} subcarriers".format(*data.shape)
-
+    fields |= {"impairments": impair, "out": out, "overwrite": overwrite, "progress": True}
     if out.suffix[1:2].isalpha() and not out.is_dir():
-        written = {out: write(split or "train", out)}
+        simulation.simulate(preset, samples, seed, split=split or "train", **fields)
+        files = [out]
     else:
-        with atomic_output(out, overwrite) as draft:
-            written = {
-                out / f"{name}.h5": write(name, draft / f"{name}.h5")
-                for name in ([split] if split else SPLITS)
-            }
-    for path, contents in written.items():
-        echo(f"{path}: {contents}")
+        splits = [split] if split else SPLITS
+        files = simulation.simulate_splits(preset, samples, seed, splits=splits, **fields)
+    for file in files if ranks.is_first() else []:
+        contents = "{:,} samples of {} frames x {} antennas x {} subcarriers"
+        echo(f"{file}: {contents.format(*io.read(file).shape)}")
 
 
 def _with_scenario_options(signature: inspect.Signature) -> inspect.Signature:
