@@ -30,11 +30,13 @@ def reproduce(
     device: options.Device = None,
 ) -> None:
     """Run the paper's study, and write a report with its figures and tables."""
-    from cpmamba import study
+    from cpmamba import ranks, study
 
     done = study.reproduce(
         out, scale, parts=part, models=model, seeds=seeds, seed=seed, gpt2=gpt2, device=device
     )
+    if not ranks.is_first():
+        return
     for each in done.verdicts:
         echo(f"{each.verdict:9}  {each.claim}")
     echo(f"report: {done.page}")

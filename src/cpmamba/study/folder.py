@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from cpmamba.io import atomic_output
-from cpmamba.io.folder import hold_folder
-from cpmamba.zoo.checkpoint import read_tensors, write_tensors
+from cpmamba import ranks
+from cpmamba.io.atomic import atomic_output, discard_drafts, first_difference
+from cpmamba.io.folder import check_shared, hold_folder
+from cpmamba.zoo.checkpoint import check_version, read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 SETTINGS = "study.json"
@@ -57,9 +58,12 @@ class StudyFolder:
         self.path = path
         self.records: dict[Job, Record] = {}
         for file in sorted(path.glob("records/*.safetensors")):
-            tensors, stored = read_tensors(file)
-            arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
-            self.records[Job(**stored["job"])] = Record(stored["notes"], arrays, stored["failure"])
+            self._read(file)
+
+    def refresh(self, jobs: Iterable[Job]) -> None:
+        """Read the records that other ranks kept for these jobs."""
+        for job in jobs:
+            self._read(self._file(job))
 
     def is_done(self, job: Job) -> bool:
         return job in self.records and self.records[job].failure is None
@@ -69,34 +73,54 @@ class StudyFolder:
 
     def keep(self, job: Job, record: Record) -> None:
         write_tensors(
-            self.path / "records" / f"{job.kind}-{job.stem}.safetensors",
+            self._file(job),
             {name: torch.from_numpy(values) for name, values in record.arrays.items()},
             {"job": asdict(job), "notes": record.notes, "failure": record.failure},
         )
         self.records[job] = record
 
+    def _file(self, job: Job) -> Path:
+        return self.path / "records" / f"{job.kind}-{job.stem}.safetensors"
+
+    def _read(self, file: Path) -> None:
+        tensors, stored = read_tensors(file)
+        arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+        self.records[Job(**stored["job"])] = Record(stored["notes"], arrays, stored["failure"])
+
+
+def stored_settings(path: Path) -> dict[str, Any] | None:
+    """Return the settings of the study in `path`, if there is one."""
+    if not (file := path / SETTINGS).is_file():
+        return None
+    try:
+        settings = dict(json.loads(file.read_bytes()))
+        version = int(settings.pop("format_version"))
+    except (ValueError, TypeError, KeyError):
+        raise ValueError(f"{file} does not describe a study") from None
+    check_version(file, version, FORMAT_VERSION)
+    return settings
+
 
 @contextmanager
-def claim(path: Path, settings: dict[str, Any]) -> Iterator[StudyFolder]:
-    """Hold `path` for this study: a new or empty folder, or the same study's from before."""
-    settings, file = {"format_version": FORMAT_VERSION, **settings}, path / SETTINGS
+def claim(path: Path, settings: dict[str, Any], versions: dict[str, str]) -> Iterator[StudyFolder]:
+    """Hold `path` for this study: a new or empty folder, or the same study's from before.
+
+    A new study stores the software's `versions` beside its settings.
+    """
+
+    def begin() -> None:
+        if (stored := stored_settings(path)) is None:
+            text = json.dumps({"format_version": FORMAT_VERSION, **settings, **versions}, indent=1)
+            with atomic_output(path / SETTINGS) as draft:
+                draft.write_text(text + "\n", encoding="utf-8")
+        elif difference := first_difference(stored | versions, settings | versions):
+            raise ValueError(f"{path} holds another study: its {difference}; choose another folder")
+        discard_drafts(path / "records")
+
+    ranks.require_same("study", {"out": str(path), **settings, **versions})
     with hold_folder(path, SETTINGS, "a study", "running the study"):
-        if file.exists():
-            _check_same_study(file, settings)
-        else:
-            with atomic_output(file) as draft:
-                draft.write_text(json.dumps(settings, indent=1) + "\n", encoding="utf-8")
-        yield StudyFolder(path)
-
-
-def _check_same_study(file: Path, settings: dict[str, Any]) -> None:
-    try:
-        before = dict(json.loads(file.read_bytes()))
-    except (ValueError, TypeError):
-        raise ValueError(f"{file} does not describe a study") from None
-    for key, value in settings.items():
-        if before.get(key) != value:
-            raise ValueError(
-                f"{file.parent} holds another study: its {key} is {before.get(key)!r}, "
-                f"not {value!r}; choose another folder"
-            )
+        ranks.on_first(begin)
+        check_shared(path / SETTINGS)
+        with ranks.together():
+            folder = StudyFolder(path)
+        yield folder

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import torch
 from rich.console import Console
 
-from cpmamba import zoo
+from cpmamba import ranks, zoo
 from cpmamba.io import atomic_output
+from cpmamba.progress import say
 from cpmamba.report import write_report
 from cpmamba.report.files import PAGE
 from cpmamba.settings import check_seed, unknown_name
@@ -21,13 +23,14 @@ from cpmamba.study.costs import Stopwatch
 from cpmamba.study.document import report_of
 from cpmamba.study.experiments import Experiments, training_for
 from cpmamba.study.findings import Findings
-from cpmamba.study.folder import Job, Record, StudyFolder, claim
+from cpmamba.study.folder import Job, Record, StudyFolder, claim, stored_settings
 from cpmamba.study.plan import PARTS, SWEEPS, Entrant, choose_entrants
 from cpmamba.study.scales import SCALES, Scale
 from cpmamba.study.verdicts import Verdict
 from cpmamba.zoo.own_code import import_code, split_code
 
 MAX_SEEDS = 100
+_SIMULATOR = "sionna-no-rt"
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,13 @@ def reproduce(
     The same call resumes it, and tries failed jobs again. `parts` and `models` choose what to
     run now, and `seeds` is how often each network is trained; all three may change between
     calls. A model may be your own network, as `package.module:name`. `gpt2` is a hub name or a
-    local folder, for `llm4cp`.
+    local folder, for `llm4cp`. Under `torchrun`, each rank takes whole jobs.
     """
-    if not isinstance(scale, Scale):
-        if scale not in SCALES:
-            raise unknown_name("scale", scale, SCALES)
-        scale = SCALES[scale]
+    path = Path(out).expanduser()
+    stored = stored_settings(path) or {}
+    scale = scale if isinstance(scale, Scale) else _named_scale(scale, stored)
     scale.training_recipe()
-    seed, where = check_seed(seed), zoo.choose_device(device)
+    seed, where = check_seed(seed), zoo.choose_device(ranks.own_device(device))
     if not isinstance(seeds, Integral) or not 1 <= seeds <= MAX_SEEDS:
         raise ValueError(f"seeds must be a whole number from 1 to {MAX_SEEDS}, not {seeds!r}")
     chosen = {each.name: each for each in choose_entrants(_listed(models), scale, gpt2)}
@@ -71,19 +73,45 @@ def reproduce(
 
     sizes = scale.model_dump(mode="json")
     settings = {"scale": sizes.pop("name"), "seed": seed, **sizes}
-    settings |= {name: version(name) for name in ("cpmamba", "sionna-no-rt")}
-    with claim(Path(out).expanduser(), settings) as folder:
+    versions = {name: version(name) for name in ("cpmamba", _SIMULATOR)}
+    begun_with = {name: stored.get(name, now) for name, now in versions.items()}
+    ranks.require_same("study", {"list of jobs": list(map(str, jobs)), "gpt2": gpt2})
+    with claim(path, settings, versions) as folder:
         pending = [job for job in jobs if not folder.is_done(job)]
-        console = Console(stderr=True, quiet=not progress, markup=False, emoji=False)
-        runner = _Runner(folder, pending, console)
-        runner.train_and_score(Experiments(folder, scale, seed, where, progress), chosen)
-        runner.time(Stopwatch(scale, seed, where), chosen)
+        same_data = begun_with[_SIMULATOR] == versions[_SIMULATOR]
+        if pending and same_data:
+            if begun_with != versions:
+                say(f"going on with a study that cpmamba {begun_with['cpmamba']} began", progress)
+            runner = _Runner(folder, pending, chosen, progress)
+            experiments = Experiments(folder, scale, seed, where, progress)
+            runner.train(experiments)
+            runner.score(experiments)
+            runner.time(Stopwatch(scale, seed, where))
         findings = Findings(scale, seed, folder.records)
         verdicts = claims.verdicts(findings)
-        with atomic_output(folder.path / "report", overwrite=True) as draft:
-            write_report(report_of(findings, verdicts), draft)
+        ranks.on_first(lambda: _write_report(findings, verdicts, path / "report"))
+    if pending and not same_data:
+        raise ValueError(
+            f"{path} was begun with {_SIMULATOR} {begun_with[_SIMULATOR]}, not "
+            f"{versions[_SIMULATOR]}, so its {len(pending)} open jobs would get other data; "
+            "its report has all the rest"
+        )
     failures = {str(job): findings.failures[job] for job in jobs if job in findings.failures}
-    return Study(folder.path / "report" / PAGE, verdicts, failures)
+    return Study(path / "report" / PAGE, verdicts, failures)
+
+
+def _named_scale(name: str, stored: dict[str, Any]) -> Scale:
+    """A stored study keeps its own sizes, whatever its scale's name stands for today."""
+    if stored.get("scale") == name:
+        return Scale(name=name, **{key: stored[key] for key in Scale.model_fields.keys() & stored})
+    if name not in SCALES:
+        raise unknown_name("scale", name, SCALES)
+    return SCALES[name]
+
+
+def _write_report(findings: Findings, verdicts: list[Verdict], folder: Path) -> None:
+    with atomic_output(folder, overwrite=True) as draft:
+        write_report(report_of(findings, verdicts), draft)
 
 
 def _listed(names: str | Sequence[str] | None) -> Sequence[str] | None:
@@ -112,27 +140,40 @@ def _jobs(parts: Sequence[str], entrants: list[Entrant], seeds: range) -> list[J
 class _Runner:
     """Keeps each job's outcome at once, so that a failure or an interruption loses no other."""
 
-    def __init__(self, folder: StudyFolder, pending: list[Job], console: Console) -> None:
-        self._folder, self._pending, self._console = folder, pending, console
+    def __init__(
+        self, folder: StudyFolder, pending: list[Job], entrants: dict[str, Entrant], shown: bool
+    ) -> None:
+        self._folder, self._pending, self._entrants = folder, pending, entrants
+        self._console = Console(stderr=True, quiet=not shown, markup=False, emoji=False)
 
-    def train_and_score(self, experiments: Experiments, entrants: dict[str, Entrant]) -> None:
-        for job in self._pending:
-            if job.kind == "train":
-                work = experiments.train
-            elif job.kind == "score" and self._has_weights(job):
-                work = experiments.score
-            else:
-                continue
-            self._announce(job)
-            with self._keeping_failure(job):
-                self._folder.keep(job, work(job, entrants[job.model]))
+    def train(self, experiments: Experiments) -> None:
+        self._share_out([job for job in self._pending if job.kind == "train"], experiments.train)
 
-    def time(self, stopwatch: Stopwatch, entrants: dict[str, Entrant]) -> None:
+    def score(self, experiments: Experiments) -> None:
+        ready = [job for job in self._pending if job.kind == "score" and self._has_weights(job)]
+        self._share_out(ready, experiments.score)
+
+    def time(self, stopwatch: Stopwatch) -> None:
+        """The other ranks sleep meanwhile, so that they do not disturb the timings."""
+        jobs = [job for job in self._pending if job.kind == "time"]
+        ranks.on_first(lambda: self._time(jobs, stopwatch))
+        self._folder.refresh(jobs)
+
+    def _share_out(self, jobs: list[Job], work: Callable[[Job, Entrant], Record]) -> None:
+        own = ranks.queue(jobs)
+        with ranks.together():
+            for job in own:
+                self._announce(job)
+                with ranks.alone(), self._keeping_failure(job):
+                    self._folder.keep(job, work(job, self._entrants[job.model]))
+        self._folder.refresh(jobs)
+
+    def _time(self, jobs: list[Job], stopwatch: Stopwatch) -> None:
         prepared: dict[Job, Callable[[], Record]] = {}
-        for job in (job for job in self._pending if job.kind == "time"):
+        for job in jobs:
             self._announce(job)
             with self._keeping_failure(job):
-                prepared[job] = stopwatch.prepare(entrants[job.model])
+                prepared[job] = stopwatch.prepare(self._entrants[job.model])
         for job, measure in prepared.items():
             with self._keeping_failure(job):
                 self._folder.keep(job, measure())
