@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from cpmamba.csi import CSI, Grid
     from cpmamba.deploy import export
     from cpmamba.evaluation import evaluate
+    from cpmamba.inspection import inspect
     from cpmamba.io import read, write
     from cpmamba.predictor import Forecast, Predictor
     from cpmamba.training import train
@@ -21,6 +22,7 @@ __all__ = [
     "build",
     "evaluate",
     "export",
+    "inspect",
     "load",
     "read",
     "simulate",
@@ -37,6 +39,7 @@ _HOMES = {
     "build": "zoo",
     "evaluate": "evaluation",
     "export": "deploy",
+    "inspect": "inspection",
     "load": "zoo",
     "read": "io",
     "simulate": "channels.simulation",

@@ -17,6 +17,7 @@ from cpmamba.cli import (
     demo,
     evaluate,
     export,
+    inspect,
     models,
     predict,
     reproduce,
@@ -28,6 +29,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 for command in (
     demo.demo,
     simulate.simulate,
+    inspect.inspect,
     convert.convert,
     train.train,
     evaluate.evaluate,
