@@ -162,9 +162,11 @@ def test_regular_gaps_do_not_feed_on_themselves(shipped, track, noisy, nmse, nam
     error = nmse(forecast, track[:1, 30:34])
     assert error < 0.08
     assert stream.expected_nmse.mean() > error / 5
-    assert (
-        nmse(run(stream, frames[:, 30:46])[:, -1], as_new(shipped(name), frames[:, 30:46])) < 1e-6
-    )
+    after, new = run(stream, frames[:, 30:46])[:, -1], as_new(shipped(name), frames[:, 30:46])
+    if pattern == "nulls":  # which were filled in, and so are worth remembering
+        assert nmse(after, track[:1, 46:50]) < 1.1 * nmse(new, track[:1, 46:50])
+    else:
+        assert nmse(after, new) < 1e-6
 
 
 @pytest.mark.parametrize("name", STATEFUL)

@@ -18,7 +18,7 @@ _CHUNK_VALUES = 1 << 18  # of all inputs: as many samples at once as stay in the
 class Traceable(nn.Module):
     """A function from named tensors to named tensors, in the form that exporters take."""
 
-    def __init__(self, function: Function, names: list[str], weights: nn.Module) -> None:
+    def __init__(self, function: Function, names: list[str], weights: nn.Module | None) -> None:
         super().__init__()
         self.function, self.names, self.weights = function, names, weights
 
@@ -37,7 +37,7 @@ class Graph:
     """`function`, with `weights` frozen in. Only the first axis of each input may change."""
 
     def __init__(
-        self, function: Function, example: Mapping[str, Tensor], weights: nn.Module
+        self, function: Function, example: Mapping[str, Tensor], weights: nn.Module | None = None
     ) -> None:
         model = io.BytesIO()
         with torch.inference_mode(False), torch.no_grad(), warnings.catch_warnings():

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cpmamba.conditioning import Conditioning
 from cpmamba.missing import as_mask, as_tensor, drop_blanks
 from cpmamba.request import Forecast, Request
 from cpmamba.torch_defaults import torch_defaults
@@ -53,6 +54,14 @@ class Stream(ABC):
     def expected_nmse(self) -> Any:
         """Of the last forecast, as [user, instant]; `None` before the first."""
         return None if self._expected is None else self._give(self._expected)
+
+    @property
+    def conditioning(self) -> Conditioning:
+        """The jumps that are removed from each user's frames, as last found."""
+        findings = Conditioning.nothing(len(self._users))
+        if self._users:
+            findings.jumps[:] = self._state["jumps"].numpy(force=True)
+        return findings
 
     def step(self, frame: Any, mask: Any = None, users: Sequence[Hashable] | None = None) -> Any:
         """Take complex [user, antenna, subcarrier]; return [user, instant, antenna, subcarrier].
@@ -127,6 +136,7 @@ class Stream(ABC):
     def _regroup(self, ids: tuple[Hashable, ...], frame: Tensor) -> State:
         """Return the state with its rows in the order of `ids`, and fresh ones for newcomers."""
         state = self._new_state(tuple(frame.shape), frame.device)
+        state["jumps"] = torch.zeros(len(ids), 3, dtype=torch.int32)  # as in `Conditioning`
         before = {user: row for row, user in enumerate(self._users)}
         rows = [row for row, user in enumerate(ids) if user in before]
         for name in state if rows else ():
@@ -188,7 +198,7 @@ class WindowStream(Stream):
         last = torch.where(missing, state["last"], frame)
         state = {
             name: torch.cat([state[name][:, 1:], new[:, None]], 1) for name, new in newest.items()
-        }
+        } | {"jumps": torch.zeros_like(state["jumps"])}
         instants = self.request.instants
         csi = last[:, None].repeat(1, len(instants), 1, 1)
         expected = torch.full(csi.shape[:2], torch.nan, device=frame.device)
@@ -200,4 +210,6 @@ class WindowStream(Stream):
                 has_gaps = not state["whole"][rows, -length:].all()
                 forecast = self._forecast_window(state["window"][rows, -length:], has_gaps)
                 csi[rows], expected[rows] = forecast.csi, forecast.expected_nmse
+                chosen = rows if isinstance(rows, slice) else rows.cpu()
+                state["jumps"][chosen] = torch.from_numpy(forecast.conditioning.jumps)
         return csi, expected, state | {"last": last}

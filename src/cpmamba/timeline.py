@@ -49,28 +49,34 @@ class Clock:
         steps = np.diff(timestamps_s)
         if not (forward := steps[steps > 0]).size:
             raise ValueError("the timestamps never advance")
+        stated = interval_s is not None
         if interval_s is None:
             # Not the median, which is two intervals once half of the frames are lost.
             short = np.quantile(forward, 0.3)
             interval_s = float(np.median(forward[forward < 1.6 * short]))
-        steps = steps / interval_s
-        whole = _round_steps(steps)
+        whole = _round_steps(steps / interval_s)
         near = whole <= LONGEST_PAUSE
-        jitter = float(np.sqrt(np.mean((steps - whole)[near] ** 2))) if near.any() else 0.0
+        if not stated:
+            interval_s = float(steps[near].sum() / whole[near].sum())
+            whole = _round_steps(steps / interval_s)
+        left = (steps / interval_s - whole)[near]
         ticks = np.pad(np.minimum(whole, LONGEST_PAUSE + 1).cumsum(1), ((0, 0), (1, 0)))
+        jitter = float(np.sqrt(np.mean(left**2))) if left.size else 0.0
         return cls(interval_s, (ticks - ticks[:, -1:]).astype(np.int64), jitter)
 
 
 def _round_steps(steps: np.ndarray) -> np.ndarray:
-    """Round [sample, step], so that a late frame and the short step after it lose no frame."""
+    """Round [sample, step]. A frame off its tick lengthens one step and shortens another."""
     whole = steps.round()
-    late = (whole[:, :-1] >= 2) & (whole[:, 1:] == 0)
-    whole[:, :-1] -= late
-    whole[:, 1:] += late
-    # Jitter can round one step up and its neighbour to 1, where both together make two.
-    excess = whole[:, :-1] + whole[:, 1:] - (steps[:, :-1] + steps[:, 1:]).round()
-    whole[:, :-1] -= (excess > 0) & (whole[:, :-1] == 2) & (steps[:, :-1] < 1.75)
-    return whole
+    for long, short in ((whole[:, :-1], whole[:, 1:]), (whole[:, 1:], whole[:, :-1])):
+        shifted = (long >= 2) & (long <= LONGEST_PAUSE) & (short == 0)
+        long -= shifted
+        short += shifted
+    # A step that lies nearly between two whole numbers is settled by what its neighbours leave.
+    left = np.pad(np.where(whole <= LONGEST_PAUSE, steps - whole, 0), ((0, 0), (1, 1)))
+    doubt = 0.5 - np.abs(np.abs(left) - 0.5)
+    pull = sum(left[:, n] * (doubt[:, n] < doubt[:, 1:-1]) for n in (np.s_[:-2], np.s_[2:]))
+    return np.where(doubt[:, 1:-1] > 0.35, np.maximum(steps + pull / 2, 0).round(), whole)
 
 
 def on_even_clock(data: CSI) -> CSI:

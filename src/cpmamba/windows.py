@@ -1,5 +1,6 @@
 """Cut a data set into the histories and futures that training and scoring use."""
 
+import math
 from copy import copy
 
 import numpy as np
@@ -82,7 +83,7 @@ class Windows:
         if len(self) == len(self.data):
             return self
         keep = np.empty(len(self), bool)
-        size = max(1, _SCAN_VALUES // np.prod(self.shape[1:]))
+        size = max(1, _SCAN_VALUES // math.prod(self.shape[1:]))
         for chosen in np.array_split(np.arange(len(self)), -(-len(self) // size)):
             past, future = (
                 ((values != 0) & ~np.isnan(values) & (True if mask is None else mask)).any((2, 3))

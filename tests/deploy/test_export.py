@@ -28,12 +28,34 @@ def test_a_window_graph_matches_predict_for_any_batch(shipped, users, noisy, nms
     for history in (noisy(users(10)[:5, :16]), users(10)[9:, :16].copy()):
         (future,) = session.run(None, {"history": history[..., None].view(np.float32)})
         assert nmse(future.view(np.complex64)[..., 0], shipped(name).predict(history)) < 1e-5
+    if name == "spectral-fast":
+        angles = np.random.default_rng(0).uniform(-1, 1, (2, 16, 1, 1))
+        history = noisy(users(10)[:5, :16]) * np.exp(3j * angles[0] + 0.05j * angles[1] * range(48))
+        (future,) = session.run(None, {"history": history.astype("c8")[..., None].view("f4")})
+        forecast = shipped(name).forecast(history)
+        assert forecast.conditioning.jumps[:, :2].all()
+        assert nmse(future.view(np.complex64)[..., 0], forecast.csi) < 1e-5
     assert name != "spectral-fast" or run_example("onnx_window.py", file) < -25
 
 
-def test_the_step_graph_runs_from_zeros_with_numpy_alone(tmp_path):
+def test_the_step_graph_runs_from_zeros_with_numpy_alone_and_removes_jumps(tmp_path, users, noisy):
     assert cpmamba.export("spectral-fast", tmp_path / "step.onnx", step=True) < -50
     assert run_example("onnx_step.py", tmp_path / "step.onnx") < -25
+
+    csi, angles = users(10, frames=28)[:3], np.random.default_rng(0).uniform(-1, 1, (2, 24, 1, 1))
+    frames = noisy(csi[:, :24]) * np.exp(3j * angles[0] + 0.05j * angles[1] * range(48))
+    frames[:, 19] = 0
+    session = onnxruntime.InferenceSession(tmp_path / "step.onnx")
+    state = {each.name: np.zeros([3, *each.shape[1:]], "f4") for each in session.get_inputs()[1:]}
+    for frame in frames.astype("c8").swapaxes(0, 1):
+        inputs = {"frame": frame[..., None].copy().view("f4"), **state}
+        future, *rest = session.run(["future", *(f"next_{name}" for name in state)], inputs)
+        state = dict(zip(state, rest, strict=True))
+    forecast, truth = (
+        part / np.linalg.norm(part, axis=2, keepdims=True)
+        for part in (future.view("c8")[..., 0], csi[:, 24:])
+    )
+    assert np.mean(np.abs(np.sum(forecast * truth.conj(), 2)) ** 2) > 0.98
 
 
 def test_a_graph_that_differs_is_not_written(tmp_path, monkeypatch):

@@ -22,6 +22,7 @@ def export(
     expected_nmse: Annotated[
         bool, Option("--expected-nmse", help="Give that as a second output.")
     ] = False,
+    condition: options.Condition = True,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a model as an ONNX graph, and check it."""
@@ -37,6 +38,7 @@ def export(
         horizon=horizon,
         at=options.numbers("--at", at) if at else None,
         expected_nmse=expected_nmse,
+        condition=condition,
         overwrite=overwrite,
     )
     echo(f"{out}: matches {model} to {difference_db:.0f} dB")

@@ -44,7 +44,7 @@ class Conditioning:
         done = []
         if kinds := [kind for kind, ways in zip(KINDS, self.jumps.T, strict=True) if ways.any()]:
             listed = " and ".join(filter(None, [", ".join(kinds[:-1]), kinds[-1]]))
-            done.append(f"removed jumps of {listed}{among(self.jumps.any(1))}")
+            done.append(f"removed jumps of {listed}{among(self.jumps.sum(1))}")
         for counts, what in (
             (self.dropped_frames, "dropped frame"),
             (self.bursts, "interference burst"),

@@ -29,8 +29,8 @@ FEWEST_FRAMES = SPAN + 1
 _ROUGH = 0.015  # radians or nepers, RMS: less jitter than this is left alone
 _LOWEST_FLOOR = 1e-3  # of the power
 _WAYS = tuple(itertools.product((NONE, FEW, EVERY), repeat=3))
-# What each must save, in units of what chance could. The less is removed, the better.
-_COSTS = tuple(0.6 * any(ways) + sum((0, 0.25, 0.4)[way] for way in ways) for ways in _WAYS)
+_SHARP = 5.0  # times the usual bend of the steps: such a lone step hardly needs more proof
+_SLOW = 0.3  # of the power changes from frame to frame, at most, for that to hold
 
 
 def measure(history: Planes) -> dict[str, Tensor]:
@@ -70,23 +70,37 @@ def choose(history: Planes, steps: Tensor, rough: Tensor, whole: Tensor | None) 
     count = looks.sum(1, keepdim=True).clamp_min(1)
     # Chance grows with fewer looks and values, and with fast fading on few antennas.
     energy, carried = (lagged.real[:, -1:, at : at + frames - 1].sum(2) for at in (0, frames))
-    change = 1 - (carried / (energy + TINY)).clamp(0, 1).square()
+    change = 1 - (carried / energy.clamp_min(TINY)).clamp(0, 1).square()
     values = antennas * subcarriers
     chance = 0.02 + 0.4 / count + 5 / (count * values).sqrt()
     chance = chance + change * max(1 / antennas, 60 / values)
     barred = (~rough).float() @ (ways > 0).float().T
-    return ways[(floor.log() + steps.new_tensor(_COSTS) * chance + 1e3 * barred).argmin(1)]
+    cost = _costs(steps, removed[:, FEW], change < _SLOW, ways)
+    return ways[(floor.log() + cost * chance + 1e3 * barred).argmin(1)]
 
 
 def align(history: Tensor) -> tuple[Tensor, Tensor]:
     """Measure, choose and correct a whole real [sample, time, antenna, subcarrier, 2] near 1.
 
-    Return it with the ways taken.
+    Also mark the samples [sample] that had jumps, and no `breaks`.
     """
     planes = Planes.of(history)
     found = measure(planes)
     ways = choose(planes, found["steps"], found["rough"], None)
-    return add_offsets(planes, corrections(found["steps"], ways)).pairs(), ways
+    mended = (ways.sum(1) > 0) & (breaks(found["change"]).float().sum(1) == 0)
+    return add_offsets(planes, corrections(found["steps"], ways)).pairs(), mended
+
+
+def breaks(change: Tensor) -> Tensor:
+    """Mark the steps [sample, time - 1] at which the channel itself became another."""
+    others = (change.sum(1, keepdim=True) - change) / (int(change.shape[1]) - 1)
+    return change > (3 * others + 0.2).clamp_max(0.6 + others / 2)
+
+
+def drift(steps: Tensor) -> Tensor:
+    """Return what stays of each step [sample, 1, 3]: the mean Doppler shift, if phases agree."""
+    usual, agree = _usual_step(steps)
+    return usual * agree
 
 
 def corrections(steps: Tensor, ways: Tensor, whole: Tensor | None = None) -> Tensor:
@@ -103,23 +117,39 @@ def corrections(steps: Tensor, ways: Tensor, whole: Tensor | None = None) -> Ten
         last = so_far[torch.arange(len(frame)), frame][:, None]
     mean = so_far.mean(1, keepdim=True)
     variance = (so_far - mean).square().mean(1, keepdim=True)
-    fleeting = (removed.square().mean(1, keepdim=True) / (2 * variance + TINY)).clamp_max(1)
+    fleeting = (removed.square().mean(1, keepdim=True) / (2 * variance).clamp_min(TINY)).clamp_max(
+        1
+    )
     fleeting = fleeting * (ways == EVERY)[:, None] * steps.new_tensor([0, 0, 1])
     return last + fleeting * (mean - last) - so_far
 
 
+def _costs(steps: Tensor, spikes: Tensor, slow: Tensor, ways: Tensor) -> Tensor:
+    """Return what each of the `ways` must save, in units of chance. Removing less is cheaper."""
+    bends = _wrapped(steps[:, 1:] - steps[:, :-1]).abs()
+    others = (bends.sum(1) - bends.topk(2, 1).values.sum(1)) / (int(bends.shape[1]) - 2)
+    sharp = slow & (spikes.abs().amax(1) > _SHARP * others)
+    blunt = 1 - sharp.float() * float(int(steps.shape[1]) > 2 * SPAN)  # in fewer, nothing is usual
+    few, every = ((ways == way).float().T for way in (FEW, EVERY))
+    doubt = 0.25 * blunt @ few + 0.4 * every.sum(0)
+    return doubt + 0.6 * (doubt > 0) + 0.05 * few.sum(0)
+
+
 def _removals(steps: Tensor) -> tuple[Tensor, Tensor]:
     """Return what to take from each step if jumps are `FEW`, and if they come at `EVERY` frame."""
-    mean = Planes(steps[..., :1].cos().mean(1, True), steps[..., :1].sin().mean(1, True))
-    usual = torch.cat([mean.angle(), 0 * steps[:, :1, 1:]], 2)
+    usual, agree = _usual_step(steps)
     steps = _wrapped(steps - usual)
     smooth = _median(steps[:, :-2], steps[:, 1:-1], steps[:, 2:])
     # Tukey's rule for the ends of a running median.
     first = _median(steps[:, :1], smooth[:, :1], 3 * smooth[:, :1] - 2 * smooth[:, 1:2])
     last = _median(steps[:, -1:], smooth[:, -1:], 3 * smooth[:, -1:] - 2 * smooth[:, -2:-1])
-    # Phase steps that agree hold the mean Doppler shift, which stays.
-    random = mean.real.square() + mean.imag.square() < 0.6
-    return steps - torch.cat([first, smooth, last], 1), steps + usual * random
+    return steps - torch.cat([first, smooth, last], 1), steps + usual * ~agree
+
+
+def _usual_step(steps: Tensor) -> tuple[Tensor, Tensor]:
+    mean = Planes(steps[..., :1].cos().mean(1, True), steps[..., :1].sin().mean(1, True))
+    agree = mean.real.square() + mean.imag.square() > 0.6
+    return torch.cat([mean.angle(), 0 * steps[:, :1, 1:]], 2), agree
 
 
 def _lagged_sums(history: Planes, offsets: Tensor) -> Planes:
@@ -149,7 +179,7 @@ def _floor(lagged: Planes, looks: Tensor) -> Tensor:
     covariance = (torch.cat(lagged, 2) @ weights).view(-1, 27, SPAN, SPAN)
     identity = torch.eye(SPAN, device=looks.device)
     power = (covariance * identity).sum((2, 3), keepdim=True) / SPAN
-    matrix = covariance / (power + TINY) + _LOWEST_FLOOR * identity
+    matrix = covariance / power.clamp_min(TINY) + _LOWEST_FLOOR * identity
     inverse = identity + 0 * matrix
     system = torch.cat([matrix, inverse], 3)
     for pivot in range(SPAN):

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 KINDS = ("phase", "timing", "gain")
-TINY = 1e-20  # beside values that were scaled to about 1
+TINY = 1e-20  # beside values near 1. It is a lower bound, as the exporter drops so small a term
 _BLOCK = 64  # subcarriers that are searched together
 _OVERSAMPLING = 8  # of the slopes that are tried
 
@@ -44,7 +44,7 @@ class Planes(NamedTuple):
         """Return the argument, by the half-angle formula, which is 0 at 0."""
         size = (self.real.square() + self.imag.square()).sqrt()
         right = self.real >= 0
-        half = (self.imag / (size + self.real.abs() + TINY)).atan()
+        half = (self.imag / (size + self.real.abs()).clamp_min(TINY)).atan()
         return torch.where(right, 2 * half, wrap(torch.pi - 2 * half))
 
 
@@ -79,12 +79,12 @@ def fit_offsets(correlation: Planes, power: Tensor, earlier_power: Tensor) -> tu
         (part @ weights).split(1, -1) for part in turned
     )
     curvature = real * real_2 + imag * imag_2 - real_1.square() - imag_1.square()
-    change = (imag_1 * real - real_1 * imag) / (curvature.abs() + TINY)
+    change = (imag_1 * real - real_1 * imag) / curvature.abs().clamp_min(TINY)
     limit = 2 * torch.pi / _OVERSAMPLING / len(position)
     change = change.clamp(-limit, limit)
     phase = Planes(real + change * imag_1, imag - change * real_1).angle()
-    gain = ((power + TINY) / (earlier_power + TINY)).log() / 2
-    shared = (real.square() + imag.square())[..., 0] / (power * earlier_power + TINY)
+    gain = (power.clamp_min(TINY) / earlier_power.clamp_min(TINY)).log() / 2
+    shared = (real.square() + imag.square())[..., 0] / (power * earlier_power).clamp_min(TINY)
     return torch.cat([phase, slope + change, gain[..., None]], -1), shared
 
 

@@ -61,7 +61,7 @@ class Conditioner:
         if not enabled:
             return Conditioned(history, observed, null, findings)
 
-        held, whole = _hold_gaps(history, observed)
+        held, whole = hold_gaps(history, observed)
         found = self._run(_measure, held, whole)
         if (junk := self._find_junk(held, found, whole, findings)) is not None:
             observed = ~junk if observed is None else observed & ~junk
@@ -69,7 +69,7 @@ class Conditioner:
             silent = junk.all(1).expand(-1, history.shape[2], -1)
             null = silent if null is None else null | silent
             history = history * observed
-            held, whole = _hold_gaps(history, observed)
+            held, whole = hold_gaps(history, observed)
             found = self._run(_measure, held, whole)
         if found["rough"].any():
             chosen = self._run(_choose, held, whole, steps=found["steps"], rough=found["rough"])
@@ -139,7 +139,7 @@ def _nulls(live: Tensor, sounded: Tensor, findings: Conditioning) -> Tensor:
     return dead | null
 
 
-def _hold_gaps(history: Tensor, observed: Tensor | None) -> tuple[Tensor, Tensor | None]:
+def hold_gaps(history: Tensor, observed: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """Repeat a whole frame in place of each other one. Also mark the whole ones, unless all are."""
     if observed is None:
         return history, None

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from cpmamba.channels.paths import Paths, response
+from cpmamba.conditioning.offsets import with_offsets
 from cpmamba.deploy.programs import NEXT_STATE, STATE, Program
 from cpmamba.graph import open_session
 from cpmamba.models.spectral.fast.plan import WINDOW
@@ -52,7 +53,10 @@ def worst_difference_db(program: Program, file: Path, shape: tuple[int, ...]) ->
 
 
 def _channels(shape: tuple[int, ...]) -> Tensor:
-    """Return noisy multipath at physical scales, as real [sample, time, antenna, subcarrier, 2]."""
+    """Return noisy multipath at physical scales, as real [sample, time, antenna, subcarrier, 2].
+
+    The last sample jumps in phase and timing.
+    """
     frames, antennas, subcarriers = shape
     generator, size = torch.Generator().manual_seed(0), (len(_SCALES), _PATHS, _RAYS)
     paths = Paths(
@@ -64,6 +68,8 @@ def _channels(shape: tuple[int, ...]) -> Tensor:
     csi = add_noise(
         response(taps, paths.delay_s, torch.arange(subcarriers).double()), 18, generator
     )
+    offsets = torch.rand(frames, 3, generator=generator) * torch.tensor([2 * torch.pi, 0.1, 0])
+    csi[-1] = with_offsets(csi[-1], offsets)
     return torch.view_as_real(csi * torch.tensor(_SCALES).view(-1, 1, 1, 1))
 
 

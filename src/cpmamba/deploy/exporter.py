@@ -42,6 +42,7 @@ def export(
     horizon: int | None = None,
     at: Sequence[float] | None = None,
     expected_nmse: bool = False,
+    condition: bool = True,
     overwrite: bool = False,
 ) -> float:
     """Export a CPMamba or `spectral-fast` model, and return its measured error in dB.
@@ -49,6 +50,7 @@ def export(
     The graph maps `history` to `future`, both float32 [sample, time, antenna, subcarrier, 2] at
     physical scale, for any number of samples. With `step`, it takes one `frame` and its state
     instead. Sizes default to those that a CPMamba was trained for, else to 16 x 32 x 48.
+    With `condition`, a `spectral-fast` graph removes jumps of phase, timing and gain.
     """
     if Path(out).suffix.lower() != ".onnx":
         raise ValueError(f"cannot write {out}: its suffix must be .onnx")
@@ -82,9 +84,9 @@ def export(
 
     with torch.no_grad(), atomic_output(out, overwrite) as draft:
         if step and isinstance(network, SpectralFast):
-            program = step_program(network, shape[1:], request)
+            program = step_program(network, shape[1:], request, condition)
         else:
-            program = window_program(network, shape, request, expected_nmse)
+            program = window_program(network, shape, request, expected_nmse, condition)
         _write(program, network, draft)
         difference_db = worst_difference_db(program, draft, shape)
         if difference_db > TOLERANCE_DB:

@@ -31,8 +31,10 @@ def read_rows(windows: Windows, chosen: np.ndarray, condition: bool) -> tuple[Te
         row.copy_(values / peak)
         # In one band, the future has the history's jumps, and loses them in the same way.
         own = slice(0, frames if fdd else None)
-        parts = (None if part is None else part[:, own] for part in (observed, mask))
-        done = _CONDITIONER(row[:, own], *parts, condition)
+        own_observed, own_mask = (
+            None if part is None else part[:, own] for part in (observed, mask)
+        )
+        done = _CONDITIONER(row[:, own], own_observed, own_mask, condition)
         findings.append(done.findings)
         row[:, own] = done.history
         usable[index] = not (fdd and done.findings.jumps.any())

@@ -5,9 +5,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from cpmamba.conditioning import Conditioner
+from cpmamba.conditioning import Conditioner, following
 from cpmamba.graph import Function, Graph
 from cpmamba.models.spectral.fast.plan import WINDOW
 from cpmamba.models.spectral.fast.step import PARTS, Step
@@ -27,9 +27,13 @@ class FastStream(TrackedStream):
 
     predictor: "FastPredictor"
 
-    def _new_state(self, shape: tuple[int, ...], device: torch.device) -> State:
-        self._step, self._turns = self.predictor.steps_for(shape[1:], self.request, device)
+    def _model_state(self, shape: tuple[int, ...], device: torch.device) -> State:
+        built = self.predictor.steps_for(shape[1:], self.request, device)
+        self._step, self._turns, self._follow = built
         return self._step.new_state(shape[0])
+
+    def _rewritten(self, state: State, frames: Tensor) -> State:
+        return self._step.rewritten(state, torch.view_as_real(frames))
 
     def _track(self, frame: Tensor, state: State, users: Users) -> tuple[Tensor, Tensor, State]:
         self.predictor.network_on(frame.device)
@@ -37,6 +41,7 @@ class FastStream(TrackedStream):
         counts = [(int(age), int(calm)) for age, calm, *_ in state["track"].tolist()]
         turns = [-1 if WINDOW - 1 in count else _CYCLE[count[0] % len(_CYCLE)] for count in counts]
         inputs = state | {"frame": torch.view_as_real(frame)}
+        del inputs["jumps"]  # which stays on the CPU
         if len(set(turns)) == 1:
             outputs = self._turns[turns[0]](inputs)
         else:
@@ -79,7 +84,7 @@ class FastPredictor(NetworkPredictor):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         # Without the refinement it is quicker, and equals its export.
-        self.conditioner = Conditioner(refine=False, compiler=partial(Graph, weights=nn.Module()))
+        self.conditioner = Conditioner(refine=False, compiler=Graph)
         self._window_for = lru_cache(_KEPT_SHAPES)(self._build_window)
         self.steps_for = lru_cache(_KEPT_SHAPES)(self._build_steps)
 
@@ -108,7 +113,7 @@ class FastPredictor(NetworkPredictor):
 
     def _build_steps(
         self, shape: tuple[int, ...], request: Request, device: torch.device
-    ) -> tuple[Step, list[Function]]:
+    ) -> tuple[Step, list[Function], Function]:
         with torch.inference_mode(False):
             step = Step(self.network_on(device), shape, request)
 
@@ -117,7 +122,12 @@ class FastPredictor(NetworkPredictor):
             return {"future": future, "expected": expected, **changes}
 
         turns: list[Function] = [partial(take, parts) for parts in _TURNS]
-        if device.type == "cpu":
-            example = step.new_state(1) | {"frame": torch.ones(1, *shape, 2)}
-            turns = [Graph(turn, example, step.network) for turn in turns]
-        return step, turns
+        if device.type != "cpu":
+            return step, turns, following.follow
+        frame = {"frame": torch.ones(1, *shape, 2)}
+        turns = [Graph(turn, step.new_state(1) | frame, step.network) for turn in turns]
+        return (
+            step,
+            turns,
+            Graph(following.follow, following.new_state((1, *shape), device) | frame),
+        )

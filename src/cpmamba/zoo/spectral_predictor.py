@@ -7,7 +7,8 @@ from torch import Tensor
 
 from cpmamba.models.spectral.beams import observed_noise
 from cpmamba.models.spectral.network import Estimate
-from cpmamba.models.spectral.tracking import FEWEST_FRAMES, WINDOW, Track, admit, after_gap
+from cpmamba.models.spectral.sounding import fill_soundings
+from cpmamba.models.spectral.tracking import FEWEST_FRAMES, WINDOW, Track, admit, after_gap, rewound
 from cpmamba.request import Request
 from cpmamba.stream import State
 from cpmamba.zoo.network_predictor import NetworkPredictor
@@ -21,18 +22,24 @@ class SpectralStream(TrackedStream):
     """Estimates the spectrum every few frames, and applies its filter to every frame."""
 
     predictor: "SpectralPredictor"
+    follows_jumps = False
 
     def __init__(self, predictor: "SpectralPredictor", request: Request, condition: bool) -> None:
         super().__init__(predictor, request, condition)
         self._estimates: dict[Hashable, Estimate] = {}
 
-    def _new_state(self, shape: tuple[int, ...], device: torch.device) -> State:
+    def _model_state(self, shape: tuple[int, ...], device: torch.device) -> State:
         window = (shape[0], self.predictor.stream_frames, *shape[1:])
         return {
             "track": torch.zeros(shape[0], len(Track._fields), device=device),
             "next_frame": torch.zeros(*shape, 2, device=device),
             "window": torch.zeros(window, dtype=torch.complex64, device=device),
         }
+
+    def _rewritten(self, state: State, frames: Tensor) -> State:
+        track = Track.unpack(state["track"])
+        window, track = rewound(torch.view_as_real(frames), track, self.predictor.stream_frames)
+        return {"window": torch.view_as_complex(window), "track": track.pack()}
 
     def _track(self, frame: Tensor, state: State, users: Users) -> tuple[Tensor, Tensor, State]:
         network = self.predictor.network_on(frame.device)
@@ -70,7 +77,8 @@ class SpectralPredictor(NetworkPredictor):
         self, history: Tensor, observed: Tensor, request: Request
     ) -> tuple[Tensor, Tensor]:
         """Filled values carry no noise, so they must not take part in its estimate."""
-        network, filled = self.network_on(history.device), self._complete(history, observed)[0]
-        estimate = network.estimate(filled, observed_noise(history[0], observed[0]))
+        network, noise = self.network_on(history.device), observed_noise(history[0], observed[0])
+        filled = fill_soundings(network, history[0], observed[0], noise)
+        estimate = network.estimate(filled, noise)
         ((csi, expected),) = network.answer(estimate, filled, [request])
         return csi[None], expected[None]

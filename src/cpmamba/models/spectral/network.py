@@ -18,7 +18,7 @@ from cpmamba.models.spectral.wiener import Filter, Tones
 from cpmamba.request import Example, Request
 from cpmamba.settings import Settings
 
-_FEWEST_VALUES = 8
+FEWEST_VALUES = 8
 
 
 class SpectralConfig(Settings):
@@ -67,9 +67,9 @@ class Spectral(Network):
         return DOPPLER.longest
 
     def check(self, name: str, shape: tuple[int, ...], request: Request) -> None:
-        if math.prod(shape[1:]) < _FEWEST_VALUES:
+        if math.prod(shape[1:]) < FEWEST_VALUES:
             raise ValueError(
-                f"{name} needs {_FEWEST_VALUES} values or more in a sample to tell signal from "
+                f"{name} needs {FEWEST_VALUES} values or more in a sample to tell signal from "
                 f"noise, but the history has shape {shape}"
             )
 
@@ -138,7 +138,7 @@ class Spectral(Network):
                 odds / 3,
                 (error / total).log() / 3,
                 error.log().clamp(-6, 10) / 3,
-                instants.float().log1p()[:, None],
+                instants.float().clamp_min(0).log1p()[:, None],
                 (space.delay.distance(positions) / space.delay.length * 4).log1p(),
             )
         summary = estimate.summary.expand(*odds.shape, -1)

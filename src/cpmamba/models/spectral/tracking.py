@@ -7,6 +7,7 @@ the channel has changed, and that nothing from before it holds any longer.
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 WINDOW = 16  # frames that a forecast usually rests on
@@ -14,6 +15,7 @@ FEWEST_FRAMES = 4  # to forecast from; until then, the last frame is repeated
 LONGEST_GAP = 16  # dropped frames in a row, after which a user starts afresh
 _OLDEST, _CYCLE = 80, 20  # ages wrap back by a cycle, so that single precision counts them for ever
 _SURPRISE = 0.1  # error above 1.5 times the usual, where 1 is an unrelated frame
+ERROR_RATE = 0.25  # at which the usual error follows each frame's
 _SCALE_RANGE = 1e6
 
 
@@ -72,11 +74,23 @@ def admit(frame: Tensor, forecast: Tensor, track: Track) -> tuple[Tensor, Track]
         age=age - _CYCLE * (age >= _OLDEST),
         calm=calm.clamp_max(_OLDEST),
         gap=gap,
-        usual_error=torch.where(judged, 0.75 * track.usual_error + 0.25 * error, 1.0),
+        usual_error=torch.where(
+            judged, (1 - ERROR_RATE) * track.usual_error + ERROR_RATE * error, 1.0
+        ),
         usual_power=torch.where(judged, 0.875 * track.usual_power + 0.125 * power, power),
         scale=scale,
         peak=peak,
     )
+
+
+def rewound(frames: Tensor, track: Track, length: int) -> tuple[Tensor, Track]:
+    """Return a window of `length` that ends in `frames`, and a track that knows no earlier one.
+
+    `frames` is real [user, time, antenna, subcarrier, 2] at physical scale.
+    """
+    count = int(frames.shape[1])
+    window = F.pad(frames / track.scale[..., None], (0, 0, 0, 0, 0, 0, length - count, 0))
+    return window, track._replace(calm=0 * track.calm + count)
 
 
 def after_gap(expected: Tensor, ahead: Tensor, track: Track) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from cpmamba.models.spectral.fast import maps
 from cpmamba.models.spectral.fast.network import MEMORY_FRAMES, MEMORY_WIDTH, SpectralFast, State
 from cpmamba.models.spectral.fast.plan import WINDOW
-from cpmamba.models.spectral.tracking import Track, admit, after_gap, with_next_frame
+from cpmamba.models.spectral.tracking import Track, admit, after_gap, rewound, with_next_frame
 from cpmamba.request import Request
 
 PARTS = ("analysis", "spectra", "taps", "projectors")  # each can be redesigned on its own
@@ -84,6 +84,11 @@ class Step:
         expected = torch.where(ready.view(-1, 1), state["expected_nmse"], 1.0)
         future, expected, changes["next_frame"] = self.finish(future, expected, track)
         return future, expected, changes
+
+    def rewritten(self, state: State, frames: Tensor) -> State:
+        """Return what changes in the state if its last frames were really these real ones."""
+        window, track = rewound(frames, Track.unpack(state["track"]), WINDOW)
+        return {"rows": maps.to_rows(window, self.plan, WINDOW), "track": track.pack()}
 
     def finish(
         self, future: Tensor, expected: Tensor, track: Track
