@@ -7,7 +7,7 @@ import torch
 from cpmamba import io
 from cpmamba.classical.hold import Hold
 from cpmamba.csi import CSI, Grid
-from cpmamba.evaluation import evaluate, run
+from cpmamba.evaluation import batches, evaluate
 
 
 def white(*shape, seed=0):
@@ -106,7 +106,7 @@ def test_noise_depends_only_on_seed_and_window(monkeypatch):
     state = torch.get_rng_state()
     evaluate([first, second], turning())
     evaluate(reseeded, turning(), seed=1)
-    monkeypatch.setattr(run, "BATCH_VALUES", 1)
+    monkeypatch.setattr(batches, "BATCH_VALUES", 1)
     evaluate(batched, turning()[:4], link=False)
     np.testing.assert_array_equal(second.seen, first.seen)
     np.testing.assert_allclose(batched.seen, first.seen[:4], atol=1e-6)
@@ -143,17 +143,17 @@ def test_dropped_frames_stay_dropped_and_are_not_scored(protocol):
 @pytest.mark.parametrize(
     ("where", "value", "cause"),
     [
-        ((4, 25, 1, 1), np.nan, "NaN or infinity in the history of sample 4"),
-        ((4, 39, 1, 1), np.inf, "NaN or infinity in the target of sample 4"),
-        ((4, slice(16, 20)), 0, "target of sample 4 is all zero"),
-        ((4, slice(20, 36)), np.nan, "history of sample 4 is all zero or NaN"),
+        ((4, 25, 1, 1), np.nan, "NaN or infinity in sample 4, frame 25, antenna 1"),
+        ((4, 39, 1, 1), np.inf, "NaN or infinity in sample 4, frame 39, antenna 1"),
+        ((4, slice(0, 36)), np.nan, "sample 4 has no observed frame"),
+        ((slice(None), slice(36, 40)), 0, "nothing can be scored"),
     ],
 )
 def test_bad_values_name_the_users_sample(where, value, cause):
     channel = turning(frames=40)
     channel[where] = value
     with pytest.raises(ValueError, match=cause):
-        evaluate("hold", channel)
+        evaluate("hold", channel, frames=36)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_bad_values_name_the_users_sample(where, value, cause):
         ("hodl", {}, "did you mean 'hold'"),
         (Hold, {}, "cannot evaluate Hold"),
         (3, {}, "cannot evaluate"),
-        (lambda history: history, {}, "must return complex values of shape"),
+        (lambda history: history[:, :3], {}, "must return complex values of shape"),
         (lambda history: last_frame(history).real, {}, "returned float32"),
         (lambda history: last_frame(history) * np.nan, {}, "returned NaN"),
         ("hold", {"protocol": "papr"}, "did you mean 'paper'"),

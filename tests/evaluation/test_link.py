@@ -8,7 +8,7 @@ from scipy.stats import gamma
 import cpmamba
 from cpmamba.cli import main
 from cpmamba.csi import CSI, Grid
-from cpmamba.evaluation import Link, evaluate, run
+from cpmamba.evaluation import Link, batches, evaluate
 
 PERFECT, STALE = "perfect CSI", "stale CSI"
 ONE_STEP = {"snr_db": math.inf, "frames": 1, "horizon": 1}
@@ -53,7 +53,7 @@ def by_loop(truth, guess, link):
 
 @pytest.mark.parametrize(("receivers", "subband"), [(1, 1), (1, 3), (2, 1), (2, 5), (3, 2)])
 def test_metrics_match_a_float64_loop(receivers, subband, monkeypatch):
-    monkeypatch.setattr(run, "BATCH_VALUES", 1)
+    monkeypatch.setattr(batches, "BATCH_VALUES", 1)
     past = white(7, receivers, 6, 7)
     future = past + 0.5 * white(*past.shape, seed=1)
     values = np.stack([past, future], 1).reshape(7, 2, -1, 7)

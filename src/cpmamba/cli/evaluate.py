@@ -6,8 +6,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from cpmamba.cli import options
+from cpmamba.cli.reading import Reader, with_reading_options
 
 
+@with_reading_options
 def evaluate(
     data: options.Data,
     model: Annotated[
@@ -15,13 +17,33 @@ def evaluate(
         Option(help="A name, run folder or module:name[@run]; repeat it. [default: all that fit]"),
     ] = None,
     snr: Annotated[
-        list[str] | None, Option(help="In dB, such as 0,10,inf. inf adds no noise. [default: 18]")
+        list[str] | None,
+        Option(
+            help="In dB, such as 0,10,inf. inf adds no noise. [default: 18, or inf if measured]"
+        ),
     ] = None,
     protocol: Annotated[str, Option(help="clean, or paper (noisy targets).")] = "clean",
     frames: options.Frames = None,
     horizon: options.Horizon = 4,
     subcarriers: options.Subcarriers = None,
     subcarrier_offset: options.Offset = 0,
+    condition: options.Condition = True,
+    align: Annotated[
+        bool | None,
+        Option(
+            help="Fit each forecast frame's phase and slope first. [default: if the data jumps]"
+        ),
+    ] = None,
+    measured: Annotated[
+        bool | None, Option(help="The data holds noise of its own. [default: if that is found]")
+    ] = None,
+    impair: Annotated[
+        str,
+        Option(metavar="TEXT", help="Impair the histories by presets or fields: jumps,comb=2."),
+    ] = "",
+    robustness: Annotated[
+        bool, Option("--robustness", help="Also score up to 200 samples under each impairment.")
+    ] = False,
     by: Annotated[
         list[str] | None, Option(help="Also print NMSE by speed, snr or step; repeat it.")
     ] = None,
@@ -44,12 +66,14 @@ def evaluate(
     seed: options.Seed = 0,
     device: options.Device = None,
     overwrite: options.Overwrite = False,
+    *,
+    read: Reader,
 ) -> None:
     """Score predictors on the same windows and the same noise."""
     from rich.console import Console
 
     import cpmamba
-    from cpmamba import io, zoo
+    from cpmamba import io, ranks, zoo
     from cpmamba.channels.scenario import default_frames
     from cpmamba.evaluation import Link
     from cpmamba.settings import unknown_name
@@ -67,7 +91,7 @@ def evaluate(
         "snr_db": link_snr,
     }
     link_settings = Link(**{key: value for key, value in given.items() if value is not None})
-    csi = io.read(data / "test.h5" if (data / "test.h5").is_file() else data)
+    csi = read(data / "test.h5" if (data / "test.h5").is_file() else data)
     if "speed" in (by or []) and csi.speed_kmh is None:
         raise ValueError(f"--by speed needs each sample's speed_kmh, which {data} does not hold")
     task = Task(
@@ -76,20 +100,25 @@ def evaluate(
         subcarriers=options.subcarrier_range(subcarriers),
         subcarrier_offset=subcarrier_offset,
     )
-    where = zoo.choose_device(device)
+    where = zoo.choose_device(ranks.own_device(device))
     result = cpmamba.evaluate(
         [zoo.load(name, where) for name in model]
         if model
         else zoo.fitting(Windows(csi, task), where),
         csi,
-        snr_db=options.numbers("--snr", snr or ["18"]),
+        snr_db=options.numbers("--snr", snr) if snr else None,
         protocol=protocol,
         link=link_settings if link else False,
+        condition=condition,
+        align=align,
+        measured=measured,
+        impairments=impair,
+        robustness=robustness,
         seed=seed,
         progress=True,
         **dict(task),
     )
     if out is not None:
         result.save(out, overwrite)
-    further = [*(by or []), *(["link"] if link else [])]
-    Console().print(result.table(), *map(result.table, further))
+    if ranks.is_first():
+        Console().print(*result.tables(*by or []))

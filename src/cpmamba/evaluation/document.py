@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from cpmamba.evaluation import plots, tables
+from cpmamba.evaluation import plots, robustness, tables
 from cpmamba.evaluation.link import PERFECT, STALE
 from cpmamba.evaluation.protocols import PROTOCOLS
-from cpmamba.evaluation.scores import INTERVALS
+from cpmamba.evaluation.scores import INTERVALS, intervals_text
 from cpmamba.report import Chart, Report, Section, Table
 from cpmamba.report.versions import versions_text
 
@@ -14,18 +14,21 @@ if TYPE_CHECKING:
 
 
 def report_of(result: "Result") -> Report:
-    errors: list[Table | Chart] = [
+    errors: list[str | Table | Chart] = [
+        *result.setup.handling.notes(),
         tables.errors(result),
-        Chart("nmse", "NMSE", plots.overview(result)),
+        Chart("nmse", result.metrics["nmse"], plots.overview(result)),
         *(tables.breakdown(result, by) for by in result.varied),
     ]
     sections = [
         Section("Errors", errors),
         Section("Differences", [tables.error_differences(result)]),
         *([_link_section(result)] if result.setup.link else []),
+        *([_robustness_section(result)] if result.robustness else []),
         Section("Set-up", [_settings(result), _training(result)]),
     ]
-    return Report("Channel forecasts compared", f"{result.setup.describe()}. {INTERVALS}", sections)
+    intervals = intervals_text("blocks of windows") if result.setup.handling.blocks else INTERVALS
+    return Report("Channel forecasts compared", f"{result.setup.describe()}. {intervals}", sections)
 
 
 def _link_section(result: "Result") -> Section:
@@ -37,6 +40,10 @@ def _link_section(result: "Result") -> Section:
     return Section(
         "Link", [references, tables.link(result), chart, tables.link_differences(result)]
     )
+
+
+def _robustness_section(result: "Result") -> Section:
+    return Section("Robustness", [*tables.robustness(result), robustness.presets_table()])
 
 
 def _settings(result: "Result") -> Table:

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 from pydantic import Field, PositiveInt
+from torch import Tensor
 
 from cpmamba.evaluation import precoding
-from cpmamba.evaluation.frames import Frames
-from cpmamba.evaluation.protocols import mean_power
+from cpmamba.evaluation.frames import Frames, ratio
 from cpmamba.settings import Settings
 from cpmamba.windows import Windows
 
@@ -52,43 +52,56 @@ class Link(Settings):
         )
 
 
-def serving_order(tracks: np.ndarray) -> np.ndarray:
-    """Order windows so that their tracks take turns, and neighbours are different users."""
-    by_track = np.argsort(tracks, kind="stable")
-    turn = np.empty(len(tracks), int)
-    turn[by_track] = np.arange(len(tracks)) - np.searchsorted(tracks[by_track], tracks[by_track])
-    return np.argsort(turn, kind="stable")
-
-
-def stale_forecast(history: Frames, horizon: int) -> np.ndarray:
-    """Repeat each window's last frame that was not dropped."""
-    last = history.present.shape[1] - 1 - history.present[:, ::-1].argmax(1)
-    return history.unit.numpy()[np.arange(len(last)), last, None].repeat(horizon, 1)
-
-
 class LinkMeter:
-    """Scores forecasts of one batch of targets, in which each run of `link.users` is served."""
+    """Scores forecasts of one batch of targets, in which each run of `link.users` is served.
+
+    Only the sounded part of a target counts. Users are served together where they sounded alike.
+    """
 
     def __init__(self, link: Link, target: Frames, tracks: np.ndarray, user_antennas: int) -> None:
-        self._link, self._user_antennas, self._present = link, user_antennas, target.present
-        gain = target.scale * np.sqrt(10 ** (link.snr_db / 10) / mean_power(target))
+        self._link, self._user_antennas = link, user_antennas
+        gain = target.scale * np.sqrt(ratio(10 ** (link.snr_db / 10), target.mean_power()))
         self._channel = precoding.unfold(target.unit, user_antennas)
         self._channel *= torch.from_numpy(gain).view(-1, 1, 1, 1, 1)
         self._true_beams = precoding.beams(self._channel, link.subband, link.layers)
-        groups = np.sort(tracks[: len(tracks) // link.users * link.users].reshape(-1, link.users))
-        # Of the windows in whole groups, those whose group holds no track twice.
-        self._served = (groups[:, 1:] != groups[:, :-1]).all(1).repeat(link.users)
 
-    def measure(self, forecast: np.ndarray) -> np.ndarray:
-        """Return the metrics of `Link.headings` as [metric, window, step], NaN if not scored."""
-        link, grouped = self._link, len(self._served)
-        guess = torch.from_numpy(np.array(forecast, np.complex128, order="C"))
+        self._grouped = len(tracks) // link.users * link.users  # windows in whole groups
+        groups = np.sort(tracks[: self._grouped].reshape(-1, link.users))
+        served = torch.from_numpy((groups[:, 1:] != groups[:, :-1]).all(1))  # no track twice
+        # These two are [window, step, subcarrier].
+        self._sounded = torch.ones(self._channel.shape[:3], dtype=torch.bool)
+        self._served = served.repeat_interleave(link.users).view(-1, 1, 1)
+        if target.observed is not None:
+            self._sounded = target.observed.any(2)
+            seen = target.observed[: self._grouped].unflatten(0, (len(groups), link.users))
+            alike = (seen == seen[:, :1]).all(3).all(1)
+            self._served = self._served & alike.repeat_interleave(link.users, 0)
+        self._served = self._served & self._sounded[: self._grouped]
+
+    def measure(self, guess: Tensor) -> np.ndarray:
+        """Return the metrics of `Link.headings` as [metric, window, step], NaN if not scored.
+
+        `guess` is a forecast that was made `comparable` with the target.
+        """
+        if torch.equal(guess[:, 1:], guess[:, :-1]):  # one set of beams serves every step
+            guess = guess[:, :1]
         guess = precoding.unfold(guess, self._user_antennas)
-        sgcs = precoding.sgcs(self._true_beams, precoding.beams(guess, link.subband, link.layers))
-        beam = precoding.beams(guess)
-        single = precoding.single_user_rate(self._channel, beam)
+        return self._metrics(guess, precoding.beams(guess, self._link.subband, self._link.layers))
+
+    def perfect(self) -> np.ndarray:
+        """`measure` the target itself."""
+        return self._metrics(self._channel, self._true_beams)
+
+    def _metrics(self, guess: Tensor, subband_beams: Tensor) -> np.ndarray:
+        users, grouped = self._link.users, self._grouped
+        sgcs, beam = precoding.sgcs(self._true_beams, subband_beams), precoding.beams(guess)
+        single = _mean_where(precoding.single_user_rate(self._channel, beam), self._sounded)
         multi = torch.full_like(single, torch.nan)
         if self._served.any():
-            share = precoding.zero_forcing_rate(self._channel[:grouped], beam[:grouped], link.users)
-            multi[:grouped][self._served] = link.users * share[self._served]
-        return np.where(self._present, torch.stack([*sgcs.unbind(2), single, multi]), np.nan)
+            share = precoding.zero_forcing_rate(self._channel[:grouped], beam[:grouped], users)
+            multi[:grouped] = users * _mean_where(share, self._served)
+        return torch.stack([*sgcs.unbind(2), single, multi]).numpy()
+
+
+def _mean_where(rates: Tensor, counted: Tensor) -> Tensor:
+    return (rates * counted).sum(2) / counted.sum(2)

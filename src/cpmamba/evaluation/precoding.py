@@ -29,9 +29,12 @@ def beams(channel: Tensor, subband: int = 1, layers: int = 1) -> Tensor:
     if rows.shape[3] == 1:
         return _unit(rows.mH)
     few_rows = rows.shape[3] < rows.shape[4]  # then their Gram matrix is the smaller problem
-    power, vectors = torch.linalg.eigh(rows @ rows.mH if few_rows else rows.mH @ rows)
-    vectors = (vectors * (power > _LEAST_POWER * power[..., -1:])[..., None, :]).flip(-1)
-    return _unit(rows.mH @ vectors[..., :layers]) if few_rows else vectors[..., :layers]
+    power, vectors = _strongest(rows @ rows.mH if few_rows else rows.mH @ rows, layers)
+    holds_signal = power > _LEAST_POWER * power[..., :1]
+    if not few_rows:
+        return vectors * holds_signal[..., None, :]
+    vectors = vectors * torch.where(holds_signal, power.rsqrt(), 0)[..., None, :]
+    return (vectors.mH @ rows).mH
 
 
 def sgcs(true_beams: Tensor, guessed_beams: Tensor) -> Tensor:
@@ -41,12 +44,12 @@ def sgcs(true_beams: Tensor, guessed_beams: Tensor) -> Tensor:
 
 
 def single_user_rate(channel: Tensor, beam: Tensor) -> Tensor:
-    """Return bit/s/Hz [user, step] of one layer, at unit noise and transmit power."""
-    return torch.log2(1 + _power(channel @ beam).sum((3, 4))).mean(2)
+    """Return bit/s/Hz [user, step, subcarrier] of one layer, at unit noise and transmit power."""
+    return torch.log2(1 + _power(channel @ beam).sum((3, 4)))
 
 
 def zero_forcing_rate(channel: Tensor, beam: Tensor, users: int) -> Tensor:
-    """Return each user's bit/s/Hz [user, step], when each run of `users` shares the power.
+    """Return bit/s/Hz [user, step, subcarrier], when each run of `users` shares the power.
 
     Each gets one layer whose precoder is orthogonal to the others' beams, and receives it by MMSE.
     """
@@ -57,13 +60,31 @@ def zero_forcing_rate(channel: Tensor, beam: Tensor, users: int) -> Tensor:
     received = rearrange(stacked @ precoder, "group t k (u rx) v -> group t k u rx v", u=users)
     leaked = received * (1 - torch.eye(users))[:, None]
     rate = _capacity(received) - _capacity(leaked)
-    return rearrange(rate.mean(2), "group t u -> (group u) t")
+    return rearrange(rate, "group t k u -> (group u) t k")
+
+
+def _strongest(gram: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Return the largest eigenvalues, falling, and their eigenvectors as columns."""
+    if gram.shape[-1] != 2:
+        power, vectors = torch.linalg.eigh(gram)
+        return power[..., -count:].flip(-1), vectors[..., -count:].flip(-1)
+    # Users of two antennas are common, and LAPACK is slow on such small matrices.
+    first, last, cross = gram[..., 0, 0].real, gram[..., 1, 1].real, gram[..., 0, 1]
+    mean, half, size = (first + last) / 2, (first - last) / 2, cross.abs()
+    radius, angle = torch.hypot(half, size), torch.atan2(size, half) / 2
+    cos, sin, phase = angle.cos(), angle.sin(), torch.where(size > 0, cross / size, 1)
+    vectors = torch.stack([cos * phase, -sin * phase, sin, cos], -1).unflatten(-1, (2, 2))
+    return torch.stack([mean + radius, mean - radius], -1)[..., :count], vectors[..., :count]
 
 
 def _capacity(gains: Tensor) -> Tensor:
     """Return log2 det(I + G G^H)."""
     if gains.shape[-2] == 1:
         return torch.log2(1 + _power(gains).sum((-2, -1)))
+    if gains.shape[-2] == 2:
+        top, bottom = gains.unbind(-2)
+        diagonal = (1 + _power(top).sum(-1)) * (1 + _power(bottom).sum(-1))
+        return torch.log2(diagonal - _power((top * bottom.conj()).sum(-1)))
     return torch.linalg.det(torch.eye(gains.shape[-2]) + gains @ gains.mH).real.log2()
 
 

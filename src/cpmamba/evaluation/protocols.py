@@ -1,35 +1,41 @@
 """The two ways to score: what noise is added, and how errors are weighed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from cpmamba.evaluation.frames import Frames
+from cpmamba import ranks
+from cpmamba.evaluation.batches import Batch, Batches
+from cpmamba.evaluation.frames import ratio
 
 PAPER_TARGET_SNR_DB = 18.0
-
-Batch = tuple[np.ndarray, Frames, Frames]  # window indices, their history and their target
 
 
 @dataclass(frozen=True)
 class Levels:
-    """The sizes of a run's inputs. Axis 0 is the window; dropped frames count as zero."""
+    """The sizes of a run's inputs. Axis 0 is the window; missing values count as zero."""
 
-    present: np.ndarray  # [window, step]: the target frames that are scored
+    present: np.ndarray  # [window, step]: the share of each target frame that is scored
     target_power: np.ndarray  # [window, step], with any noise
+    target_noise: np.ndarray  # [window]: in one value; NaN unless the data is measured
     clean_power: np.ndarray  # [window]: the history's mean, before noise
     noisy_moments: np.ndarray  # [window, snr, 3]: the history's frames summed in |CSI|^0, ^2, ^4
 
+    @classmethod
+    def zeros(cls, windows: int, steps: int, snrs: int) -> "Levels":
+        by_step, by_window = np.zeros((2, windows, steps)), np.zeros((2, windows))
+        return cls(by_step[0], by_step[1], by_window[0], by_window[1], np.zeros((windows, snrs, 3)))
+
 
 class Protocol(ABC):
-    """`group` is each window's speed group. `batches` is one pass over the data, if needed."""
+    """`group` is each window's speed group."""
 
     target_snr_db: float
     averages_speeds: bool  # whether each speed counts alike, or each window
+    needs_moments: bool  # whether `Levels.noisy_moments` is read
 
-    def __init__(self, group: np.ndarray, batches: Iterable[Batch]) -> None:
+    def __init__(self, group: np.ndarray, batches: Batches) -> None:
         self.group = group
 
     @abstractmethod
@@ -49,15 +55,14 @@ class Clean(Protocol):
     """Noise on the history only, relative to its own power. Every window counts alike."""
 
     target_snr_db = np.inf
-    averages_speeds = False
+    averages_speeds = needs_moments = False
 
     def noise_references(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        _, history, target = batch
-        return mean_power(history), mean_power(target)
+        return batch.history.mean_power(), batch.target.mean_power()
 
     def nmse_terms(self, levels: Levels) -> tuple[np.ndarray, np.ndarray]:
-        share = levels.present / levels.present.sum(1, keepdims=True)
-        return 1 / levels.target_power.sum(1, keepdims=True), share
+        share = ratio(levels.present, levels.present.sum(1, keepdims=True))
+        return ratio(1, levels.target_power.sum(1, keepdims=True)), share
 
     def unit_power(self, levels: Levels, snr: int) -> np.ndarray:
         return levels.clean_power
@@ -67,16 +72,22 @@ class Paper(Protocol):
     """Noise on history and target, relative to a speed's whole set, whose errors are pooled."""
 
     target_snr_db = PAPER_TARGET_SNR_DB
-    averages_speeds = True
+    averages_speeds = needs_moments = True
 
-    def __init__(self, group: np.ndarray, batches: Iterable[Batch]) -> None:
+    def __init__(self, group: np.ndarray, batches: Batches) -> None:
         super().__init__(group, batches)
-        powers = [np.stack([mean_power(past), mean_power(future)]) for _, past, future in batches]
-        self._set_power = [self._speed_mean(power) for power in np.concatenate(powers, 1)]
+        powers = np.zeros((2, len(group)))
+        with ranks.together():
+            for chosen, history, target, _ in batches:
+                powers[:, chosen] = history.mean_power(), target.mean_power()
+        self._set_power = [
+            ratio(self._speed_mean(power), self._speed_mean(power > 0))
+            for power in ranks.total(powers)
+        ]
 
     def noise_references(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         history, target = self._set_power
-        return history[batch[0]], target[batch[0]]
+        return history[batch.chosen], target[batch.chosen]
 
     def nmse_terms(self, levels: Levels) -> tuple[np.ndarray, np.ndarray]:
         return np.ones(1), levels.target_power
@@ -89,12 +100,7 @@ class Paper(Protocol):
         return np.where(deviation > 1e-2 * mean, deviation, mean)
 
     def _speed_mean(self, values: np.ndarray) -> np.ndarray:
-        return (np.bincount(self.group, values) / np.bincount(self.group))[self.group]
+        return ratio(np.bincount(self.group, values), np.bincount(self.group))[self.group]
 
 
 PROTOCOLS: dict[str, type[Clean | Paper]] = {"clean": Clean, "paper": Paper}
-
-
-def mean_power(frames: Frames) -> np.ndarray:
-    """Return each window's mean |CSI|^2 over the frames that were not dropped."""
-    return frames.power().sum(1) / frames.present.sum(1)

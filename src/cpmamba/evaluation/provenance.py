@@ -9,7 +9,7 @@ UNKNOWN = "not recorded"
 
 
 def training_of(method: Any) -> str:
-    """Return one line on a predictor's or a function's training budget, seed and data."""
+    """Return one line on a predictor's training budget, seed and data."""
     if type(method) in CLASSICAL.values():
         return "none needed"
     description = method.description if isinstance(method, zoo.NetworkPredictor) else None

@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 from rich.table import Table
 
+from cpmamba import ranks
 from cpmamba.csi import Grid
-from cpmamba.evaluation import tables
+from cpmamba.evaluation import robustness, tables
 from cpmamba.evaluation.document import report_of
+from cpmamba.evaluation.handling import Handling
 from cpmamba.evaluation.link import Link
 from cpmamba.evaluation.protocols import PROTOCOLS
 from cpmamba.evaluation.scores import (
+    ALIGNED_HEADINGS,
     ERROR_HEADINGS,
+    MEASURED_HEADINGS,
     Bootstrap,
     Estimate,
     Score,
@@ -48,16 +52,28 @@ class Setup:
     link: Link | None
     training: dict[str, str]  # a line for each predictor
     versions: dict[str, str]
+    handling: Handling
+
+    @property
+    def error_headings(self) -> dict[str, str]:
+        """The name and heading of each error that was taken."""
+        headings = ERROR_HEADINGS
+        if self.handling.aligned:
+            headings = {metric: f"aligned {heading}" for metric, heading in headings.items()}
+        headings = headings | (MEASURED_HEADINGS if self.handling.measured else {})
+        return headings | (ALIGNED_HEADINGS if self.handling.aligned else {})
 
     def describe(self, snr_db: float | None = None) -> str:
         """Return one line for a title, at one SNR or at all that were run."""
         levels = self.snrs_db if snr_db is None else (snr_db,)
         noise = f"SNR {', '.join(f'{level:g}' for level in levels)} dB"
+        if levels == (math.inf,):
+            noise = "no added noise" if self.handling.measured else "noise-free history"
         offset = self.task.subcarrier_offset
         return ", ".join(
             [
                 f"{self.protocol} protocol",
-                "noise-free history" if levels == (math.inf,) else noise,
+                noise,
                 f"FDD ({offset:+d} subcarriers)" if offset else "TDD",
                 f"{self.task.frames} frames in, {self.task.horizon} out",
             ]
@@ -65,7 +81,11 @@ class Setup:
 
 
 class Result:
-    """Scores of each predictor, overall and by speed, SNR and step ahead."""
+    """Scores of each predictor, overall and by speed, SNR and step ahead.
+
+    If `setup.handling.aligned`, NMSE, RMSE and MAE are the aligned ones. `robustness` holds a
+    result for each impairment that was tried.
+    """
 
     def __init__(
         self,
@@ -77,7 +97,8 @@ class Result:
     ) -> None:
         self.setup, self.speeds, self.names = setup, speeds, list(terms)
         self.link_names = list(link_values)  # the predictors, then perfect and stale CSI
-        self.metrics = ERROR_HEADINGS | (setup.link.headings if setup.link else {})  # to headings
+        self.metrics = setup.error_headings | (setup.link.headings if setup.link else {})
+        self.robustness: dict[str, Result] = {}
         self._bootstrap = bootstrap
         self._totals = {name: list(map(bootstrap.totals, by_snr)) for name, by_snr in terms.items()}
         self._link_totals = {
@@ -105,6 +126,9 @@ class Result:
             expected_nmse=float(draws["expected_nmse"][0]),
             windows=windows,
             tracks=tracks,
+            unaligned_nmse=float(draws["unaligned_nmse"][0]),
+            noise_floor=float(draws["noise_floor"][0]),
+            net_nmse=float(draws["net_nmse"][0]),
         )
 
     def draws(self, name: str, metric: str, **where: Any) -> np.ndarray:
@@ -114,10 +138,10 @@ class Result:
         """
         if metric not in self.metrics:
             raise unknown_name("metric", metric, self.metrics)
-        if metric in ERROR_HEADINGS:
+        if metric in (errors := self.setup.error_headings):
             return error_draws(self._sums(self._totals, name, **where))[metric]
         draws = mean_draws(self._sums(self._link_totals, name, **where))
-        return draws[list(self.metrics).index(metric) - len(ERROR_HEADINGS)]
+        return draws[list(self.metrics).index(metric) - len(errors)]
 
     def estimate(self, name: str, metric: str, **where: Any) -> Estimate:
         """Return one of `metrics` with its interval. It takes `score`'s arguments."""
@@ -171,12 +195,16 @@ class Result:
             return tables.summary(self)
         return to_rich(tables.link(self) if by == "link" else tables.breakdown(self, by))
 
+    def tables(self, *by: str) -> list[Table]:
+        """Return what is printed: all errors, these breakdowns, and whatever else was scored."""
+        further = [*by, *(["link"] if self.setup.link else [])]
+        return [self.table(), *map(self.table, further), *map(to_rich, tables.robustness(self))]
+
     def __rich__(self) -> Table:
         return self.table()
 
     def __repr__(self) -> str:
-        link = f"\n\n{as_text(self.table('link'))}" if self.setup.link else ""
-        return as_text(self.table()) + link
+        return "\n\n".join(map(as_text, self.tables()))
 
     def to_json(self) -> str:
         """Return strict JSON, in which null stands for any number that is not finite."""
@@ -188,8 +216,10 @@ class Result:
             "seed": setup.seed,
             **setup.task.model_dump(),
             "data": {"shape": setup.shape, "grid": setup.grid.model_dump(), "origin": setup.origin},
+            "handling": {**asdict(setup.handling), "notes": setup.handling.notes()},
             "versions": setup.versions,
             "link": setup.link and self._link_section(setup.link),
+            "robustness": {case: each._robustness() for case, each in self.robustness.items()},
             "predictors": {
                 name: {
                     "training": setup.training[name],
@@ -204,7 +234,12 @@ class Result:
         return json.dumps(_finite(document), indent=1, allow_nan=False)
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write `results.json` and `report.html` with its figures and tables. Other files stay."""
+        """Write `results.json` and `report.html` with its figures and tables. Other files stay.
+
+        Under `torchrun`, only the first rank writes.
+        """
+        if not ranks.is_first():
+            return
         with atomic_output(folder, overwrite) as draft:
             write_report(report_of(self), draft)
             (draft / "results.json").write_text(self.to_json() + "\n", encoding="utf-8")
@@ -230,8 +265,8 @@ class Result:
                 raise ValueError(f"step must be from 1 to {self.setup.task.horizon}, not {step!r}")
             steps = slice(int(step) - 1, int(step))
         sums = np.stack([part[:, :, groups, steps].sum(3) for part in by_snr], 2)
-        if self._bootstrap.count(groups)[1] < 2:
-            sums[:, 1:] = 0  # one track says nothing of the spread, so no resample counts
+        if not self._bootstrap.can_resample(groups):
+            sums[:, 1:] = 0  # one unit says nothing of the spread, so no resample counts
         average_speeds = PROTOCOLS[self.setup.protocol].averages_speeds
         return sums if average_speeds else sums.sum(3, keepdims=True)
 
@@ -248,6 +283,15 @@ class Result:
 
         scores = {name: [at(name, snr) for snr in self.setup.snrs_db] for name in self.link_names}
         return {**link.model_dump(), "scores": scores}
+
+    def _robustness(self) -> dict[str, Any]:
+        return {
+            name: {
+                metric: Estimate.of(robustness.draws(self, name, metric))._asdict()
+                for metric in robustness.METRICS
+            }
+            for name in self.names
+        }
 
     def _section(self, name: str, snr_db: float | None) -> dict[str, Any]:
         by_speed = self.breakdown(name, "speed", snr_db).items()

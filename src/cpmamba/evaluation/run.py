@@ -1,28 +1,37 @@
-"""Run predictors over a data set, batch by batch."""
+"""Turn a user's arguments into one evaluation."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from cpmamba import io
+from cpmamba import io, ranks
+from cpmamba.channels.impairments import Impairments
 from cpmamba.channels.scenario import default_frames
-from cpmamba.evaluation.contenders import Contender, gather_contenders
-from cpmamba.evaluation.frames import Frames
-from cpmamba.evaluation.link import PERFECT, STALE, Link, LinkMeter, serving_order, stale_forecast
-from cpmamba.evaluation.protocols import PROTOCOLS, Batch, Levels, Protocol, mean_power
+from cpmamba.evaluation import robustness as robust
+from cpmamba.evaluation.batches import Batches
+from cpmamba.evaluation.contenders import check_contenders, gather_contenders
+from cpmamba.evaluation.handling import Handling
+from cpmamba.evaluation.holdout import unseen_part
+from cpmamba.evaluation.link import PERFECT, STALE, Link
+from cpmamba.evaluation.protocols import PROTOCOLS
 from cpmamba.evaluation.provenance import training_of
 from cpmamba.evaluation.result import Result, Setup
-from cpmamba.evaluation.scores import Bootstrap, Terms
+from cpmamba.evaluation.scorer import Method, Scorer
+from cpmamba.evaluation.scores import Bootstrap
 from cpmamba.evaluation.speeds import SpeedGroups
-from cpmamba.progress import progress_bar
+from cpmamba.evaluation.survey import Survey
 from cpmamba.report.versions import software_versions
 from cpmamba.settings import check_seed, unknown_name
+from cpmamba.timeline import fingerprint, on_even_clock
+from cpmamba.torch_defaults import torch_defaults
 from cpmamba.windows import Task, Windows
 
-BATCH_VALUES = 1 << 20  # complex values read at once
+DEFAULT_SNR_DB = 18.0
 MIN_SNR_DB = -100
 
 
@@ -30,58 +39,106 @@ def evaluate(
     predictors: Any,
     data: Any,
     *,
-    snr_db: float | Sequence[float] = 18,
+    snr_db: float | Sequence[float] | None = None,
     protocol: str = "clean",
     frames: int | None = None,
     horizon: int = 4,
     subcarriers: tuple[int, int] | None = None,
     subcarrier_offset: int = 0,
     link: bool | Link = True,
+    condition: bool = True,
+    align: bool | None = None,
+    measured: bool | None = None,
+    impairments: Impairments | Mapping[str, Any] | str = "",
+    robustness: bool = False,
     seed: int = 0,
     progress: bool = False,
 ) -> Result:
     """Score predictors on a data set, array, tensor or file. All of them see the same noise.
 
     A predictor is a name, a run folder, a `Predictor`, or a function from a NumPy history to its
-    future; give one, a list, or a dict by name. `snr_db` is one level or several, and infinity
-    is noise-free. `subcarriers` is the observed (start, stop), and the predicted band lies
-    `subcarrier_offset` above it. `frames` is 16, or a 3GPP preset's own number of observations.
-    `link` holds the settings of SGCS and spectral efficiency, or is false to leave them out.
+    future; give one, a list, or a dict by name. `snr_db` is one level or several: by default 18,
+    or for measured data infinity, which adds no noise. `subcarriers` is the observed (start,
+    stop), and the predicted band lies `subcarrier_offset` above it. `frames` is 16, or a 3GPP
+    preset's own number of observations. `link` holds the settings of SGCS and spectral
+    efficiency, or is false to leave them out.
+
+    `condition` goes to the predictors. `align` fits each forecast frame's phase and slope before
+    its errors are taken, and `measured` says that the data holds noise; by default the data
+    decides both. `impairments` are put on the histories only, and `robustness` also tries each
+    preset of them. Under `torchrun`, every rank makes the same call and gets the same result.
     """
     if protocol not in PROTOCOLS:
         raise unknown_name("protocol", protocol, PROTOCOLS)
-    seed = check_seed(seed)
-    snrs_db = _parse_snrs(snr_db)
-    data = io.read_or_wrap(data)
-    task = Task(
-        frames=default_frames(data.origin) if frames is None else frames,
-        horizon=horizon,
-        subcarriers=subcarriers,
-        subcarrier_offset=subcarrier_offset,
-    )
-    windows = Windows(data, task)
-    contenders = gather_contenders(predictors)
-    for contender in contenders:
-        contender.check(windows)
-    names = [contender.name for contender in contenders]
-    use = _parse_link(link, windows, names)
+    seed, faults = check_seed(seed), Impairments.parse(impairments)
+    snrs_db = None if snr_db is None else _parse_snrs(snr_db)
+    if align is None and faults.turns_phase:
+        align = True
+    with ranks.together(), torch_defaults():
+        data = on_even_clock(io.read_or_wrap(data))
+        task = Task(
+            frames=default_frames(data.origin) if frames is None else frames,
+            horizon=horizon,
+            subcarriers=subcarriers,
+            subcarrier_offset=subcarrier_offset,
+        )
+        contenders = gather_contenders(predictors)
+        unseen, held_out = unseen_part(data, task, contenders)
+        every_window = Windows(unseen, task)
+        check_contenders(contenders.values(), every_window)
+        faults.check(every_window.shape, data.grid)
+        use = _parse_link(link, every_window, list(contenders))
+        windows = every_window.without_pauses()
+        survey = Survey.of(windows, align, measured)
+    snrs_db = snrs_db or (math.inf if survey.measured else DEFAULT_SNR_DB,)
+    method = Method(snrs_db, seed, use, condition, survey.jumps, survey.measured, faults)
+    if ranks.size() > 1:
+        job = {"data": fingerprint(data), "predictors": list(contenders), "protocol": protocol}
+        settings = {key: repr(value) for key, value in (dict(task) | asdict(method)).items()}
+        ranks.require_same("evaluation", {**job, **settings, "robustness": robustness})
 
     speeds = SpeedGroups.of(data)
     group = speeds.group[windows.sample]
-    rules = PROTOCOLS[protocol](group, _batches(windows))
-    levels, errors, on_link = _measure(contenders, windows, rules, use, snrs_db, seed, progress)
-    terms = {
-        name: [_terms(rules, levels, snr, errors[index, snr]) for snr in range(len(snrs_db))]
-        for index, name in enumerate(names)
-    }
+    batches = Batches(windows, use.users if use else 1, survey.silent, _unscored(windows, method))
+    with torch_defaults():
+        scorer = Scorer(contenders, batches, PROTOCOLS[protocol](group, batches), method)
+        scorer.run(progress)
+    if not (scored := scorer.levels.present.sum(1) > 0).any():
+        raise ValueError("nothing can be scored: every target is all zero, NaN or masked")
+    bootstrap = Bootstrap(batches.tracks, group, seed, scored)
+    handling = Handling(
+        aligned=method.aligned,
+        measured=method.measured,
+        condition=condition,
+        conditioning=scorer.conditioning.describe("window"),
+        impairments=str(faults),
+        held_out=held_out,
+        silent_subcarriers=0 if survey.silent is None else int(survey.silent.any(0).sum()),
+        windows_left_out=len(every_window) - int(scored.sum()),
+        blocks=bootstrap.blocks,
+    )
     setup = Setup(
         *(protocol, snrs_db, seed, task, data.shape, data.grid, dict(data.origin)),
         link=use,
-        training={contender.name: training_of(contender.method) for contender in contenders},
+        training={name: training_of(predictor) for name, predictor in contenders.items()},
         versions=software_versions(),
+        handling=handling,
     )
-    bootstrap = Bootstrap(data.tracks[windows.sample], group, seed)
-    return Result(setup, speeds, terms, bootstrap, on_link)
+    terms = {name: scorer.terms(name) for name in contenders}
+    result = Result(setup, speeds, terms, bootstrap, scorer.on_link)
+    if robustness:
+        same = {"snr_db": snrs_db[0], "measured": method.measured, "seed": seed, **dict(task)}
+        again = partial(evaluate, contenders, progress=progress, **same)
+        result.robustness = robust.try_presets(again, data, windows.shape, seed)
+    return result
+
+
+def _unscored(windows: Windows, method: Method) -> np.ndarray | None:
+    """Return the target's [antenna, subcarrier] that the impairments keep from every history."""
+    live = method.impairments.live(windows.shape, method.seed)
+    if windows.task.subcarrier_offset:
+        live = np.broadcast_to(live.any(1, keepdims=True), live.shape)
+    return None if live.all() else ~live
 
 
 def _parse_link(link: Any, windows: Windows, names: list[str]) -> Link | None:
@@ -99,94 +156,3 @@ def _parse_snrs(snr_db: Any) -> tuple[float, ...]:
     if not levels or not all(isinstance(snr, Real) and float(snr) >= MIN_SNR_DB for snr in levels):
         raise ValueError(f"snr_db must be numbers from {MIN_SNR_DB} to infinity, not {levels}")
     return tuple(dict.fromkeys(map(float, levels)))
-
-
-def _batches(windows: Windows, link: Link | None = None) -> Iterator[Batch]:
-    """Yield all windows in order or, for a link, in whole groups of users to serve."""
-    task, order, users = windows.task, np.arange(len(windows)), 1
-    if link:
-        order, users = serving_order(windows.data.tracks[windows.sample]), link.users
-    size = BATCH_VALUES // ((task.frames + task.horizon) * math.prod(windows.shape[2:]))
-    size = users * max(1, size // users)
-    for start in range(0, len(windows), size):
-        chosen = order[start : start + size]
-        history, target = windows.take(chosen)
-        samples = windows.sample[chosen]
-        yield (
-            chosen,
-            Frames.checked(history, samples, "history"),
-            Frames.checked(target, samples, "target"),
-        )
-
-
-def _measure(
-    contenders: list[Contender],
-    windows: Windows,
-    rules: Protocol,
-    link: Link | None,
-    snrs_db: tuple[float, ...],
-    seed: int,
-    progress: bool,
-) -> tuple[Levels, np.ndarray, dict[str, np.ndarray]]:
-    """Return levels, errors and, by name, link metrics [snr, metric, window, step].
-
-    The errors are [contender, snr, (squared, absolute, expected), window, step].
-    """
-    steps = (len(windows), windows.task.horizon)
-    levels = Levels(
-        present=np.empty(steps, bool),
-        target_power=np.empty(steps),
-        clean_power=np.empty(len(windows)),
-        noisy_moments=np.empty((len(windows), len(snrs_db), 3)),
-    )
-    errors = np.empty((len(contenders), len(snrs_db), 3, *steps))
-    on_link = {}
-    if link:
-        for name in (*(contender.name for contender in contenders), PERFECT, STALE):
-            on_link[name] = np.empty((len(snrs_db), len(link.headings), *steps))
-    tracks, done, meter = windows.data.tracks[windows.sample], 0, None
-    with progress_bar("evaluating", len(windows), progress) as show:
-        for batch in _batches(windows, link):
-            chosen, history, target = batch
-            if link:
-                meter = LinkMeter(link, target, tracks[chosen], windows.data.grid.user_antennas)
-                on_link[PERFECT][:, :, chosen] = meter.measure(target.unit.numpy())
-            history_reference, target_reference = rules.noise_references(batch)
-            history_keys, target_keys = (
-                [[seed, index, part] for index in chosen] for part in (1, 2)
-            )
-            target = target.with_noise(rules.target_snr_db, target_reference, target_keys)
-            levels.present[chosen] = target.present
-            levels.target_power[chosen] = target.power()
-            levels.clean_power[chosen] = mean_power(history)
-            for snr, snr_db in enumerate(snrs_db):
-                noisy = history.with_noise(snr_db, history_reference, history_keys)
-                moments = [noisy.present, noisy.power(), noisy.squared_power()]
-                levels.noisy_moments[chosen, snr] = np.stack(moments, 2).sum(1)
-                shown = noisy.physical()
-                for contender, (squared, absolute, expected) in zip(
-                    contenders, errors[:, snr], strict=True
-                ):
-                    forecast = contender.forecast(shown, windows, chosen)
-                    squared[chosen], absolute[chosen] = target.errors(forecast.csi)
-                    expected[chosen] = forecast.expected_nmse
-                    if meter:
-                        on_link[contender.name][snr][:, chosen] = meter.measure(forecast.csi)
-                if meter:
-                    on_link[STALE][snr][:, chosen] = meter.measure(stale_forecast(noisy, steps[1]))
-            show(done := done + len(chosen))
-    return levels, errors, on_link
-
-
-def _terms(rules: Protocol, levels: Levels, snr: int, errors: np.ndarray) -> Terms:
-    squared, absolute, expected = errors  # means over real numbers, two to a complex value
-    weight, power = rules.nmse_terms(levels)
-    unit = rules.unit_power(levels, snr)[:, None]
-    return Terms(
-        error=2 * squared * weight,
-        power=power,
-        squared=squared / unit,
-        absolute=absolute / np.sqrt(unit),
-        expected=expected * levels.present,
-        frames=levels.present,
-    )

@@ -1,5 +1,6 @@
-"""Pool per-window errors into scores, with intervals from resampling whole tracks."""
+"""Pool per-window errors into scores, with intervals from resampling tracks or blocks."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,20 +9,32 @@ import numpy as np
 
 RESAMPLES = 1000
 WINDOWS_AT_ONCE = 4096
+FEWEST_TRACKS = 5  # to resample; fewer are cut into blocks
+FEWEST_BLOCKS = 10
 TAIL = 0.025  # of the resamples lie beyond each end of an interval
-INTERVALS = (
-    f"Brackets and bands are 95% intervals from {RESAMPLES:,} resamples of whole tracks, "
-    "the same for every predictor."
-)
 ERROR_HEADINGS = {"nmse": "NMSE", "nmse_db": "NMSE (dB)", "rmse": "RMSE", "mae": "MAE"}
+ALIGNED_HEADINGS = {"unaligned_nmse": "unaligned NMSE"}
+MEASURED_HEADINGS = {"noise_floor": "floor", "net_nmse": "net NMSE"}
 
 Interval = tuple[float, float]
+
+
+def intervals_text(units: str) -> str:
+    return (
+        f"Brackets and bands are 95% intervals from {RESAMPLES:,} resamples of {units}, "
+        "the same for every predictor."
+    )
+
+
+INTERVALS = intervals_text("whole tracks")
 
 
 class Terms(NamedTuple):
     """Arrays [window, step]. Every score is a ratio of two of their sums."""
 
     error: np.ndarray  # over `power`: NMSE
+    unaligned: np.ndarray  # over `power`: NMSE without any alignment
+    noise: np.ndarray  # over `power`: the floor of measured data
     power: np.ndarray
     squared: np.ndarray  # over `frames`: RMSE squared
     absolute: np.ndarray  # over `frames`: MAE
@@ -30,7 +43,7 @@ class Terms(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """A value with its 95% interval, which is NaN with fewer than two tracks."""
+    """A value with its 95% interval, which is NaN if there is nothing to resample."""
 
     value: float
     low: float
@@ -46,7 +59,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Score:
-    """Intervals hold 95% confidence. They are NaN with fewer than two tracks."""
+    """Intervals hold 95% confidence. They are NaN if there is nothing to resample."""
 
     nmse: float
     nmse_interval: Interval
@@ -59,18 +72,27 @@ class Score:
     expected_nmse: float  # NaN from a predictor that gives none
     windows: int
     tracks: int
+    unaligned_nmse: float  # equals `nmse`, unless errors are aligned
+    noise_floor: float  # these two are NaN, unless the data is measured
+    net_nmse: float
 
 
 class Bootstrap:
-    """One set of resampled tracks, shared by all predictors. Draw 0 is the data itself."""
+    """One set of resampled tracks, shared by all predictors. Draw 0 is the data itself.
 
-    def __init__(self, track: np.ndarray, group: np.ndarray, seed: int) -> None:
+    Of the windows, only those marked as `scored` are counted.
+    """
+
+    def __init__(self, track: np.ndarray, group: np.ndarray, seed: int, scored: np.ndarray) -> None:
         names, self._track = np.unique(track, return_inverse=True)
-        self._group, tracks = group, len(names)
+        self._group, self._scored = group, scored
+        self._unit = _blocks(self._track) if len(names) < FEWEST_TRACKS else self._track
+        units = int(self._unit.max()) + 1
+        self.blocks = units if units > len(names) else 0
         random = np.random.default_rng(seed)
-        self._copies = np.ones((1 + RESAMPLES, tracks), np.uint8)
+        self._copies = np.ones((1 + RESAMPLES, units), np.uint8)
         for copies in self._copies[1:]:
-            copies[:] = np.bincount(random.integers(tracks, size=tracks), minlength=tracks)
+            copies[:] = np.bincount(random.integers(units, size=units), minlength=units)
 
     def totals(self, terms: Sequence[np.ndarray]) -> np.ndarray:
         """Sum terms [window, step] over windows, as [term, draw, speed group, step]."""
@@ -79,14 +101,30 @@ class Bootstrap:
         for group in range(totals.shape[1]):
             members = np.flatnonzero(self._group == group)
             for part in np.array_split(members, 1 + len(members) // WINDOWS_AT_ONCE):
-                copies = self._copies[:, self._track[part]].astype(float)
+                copies = self._copies[:, self._unit[part]].astype(float)
                 totals[:, group] += np.tensordot(copies, stacked[part], 1)
         return np.moveaxis(totals, 2, 0)
 
     def count(self, groups: slice) -> tuple[int, int]:
         """Return the number of windows and of tracks in some speed groups."""
-        inside = np.isin(self._group, range(self._group.max() + 1)[groups])
+        inside = self._inside(groups)
         return int(inside.sum()), len(np.unique(self._track[inside]))
+
+    def can_resample(self, groups: slice) -> bool:
+        return len(np.unique(self._unit[self._inside(groups)])) > 1
+
+    def _inside(self, groups: slice) -> np.ndarray:
+        return self._scored & np.isin(self._group, range(self._group.max() + 1)[groups])
+
+
+def _blocks(track: np.ndarray) -> np.ndarray:
+    """Number runs of each track's windows. Long runs hold more of what neighbours share."""
+    length = math.ceil(len(track) / max(FEWEST_BLOCKS, math.isqrt(len(track))))
+    block, count = np.empty_like(track), 0
+    for windows in (np.flatnonzero(track == each) for each in range(track.max() + 1)):
+        for part in np.array_split(windows, max(1, round(len(windows) / length))):
+            block[part], count = count, count + 1
+    return block
 
 
 def error_draws(sums: np.ndarray) -> dict[str, np.ndarray]:
@@ -95,6 +133,9 @@ def error_draws(sums: np.ndarray) -> dict[str, np.ndarray]:
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = {
             "nmse": terms.error / terms.power,
+            "unaligned_nmse": terms.unaligned / terms.power,
+            "noise_floor": terms.noise / terms.power,
+            "net_nmse": ((terms.error - terms.noise) / (terms.power - terms.noise)).clip(min=0),
             "rmse": np.sqrt(terms.squared / terms.frames),
             "mae": terms.absolute / terms.frames,
             "expected_nmse": terms.expected / terms.frames,
