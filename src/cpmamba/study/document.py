@@ -21,6 +21,7 @@ def report_of(findings: Findings, verdicts: Sequence[Verdict]) -> Report:
         "FDD": _sweeps(findings, "fdd"),
         "Transfer to UMi": _sweeps(findings, "transfer"),
         "Ablations": [tables.ablations(findings)] if ablated else [],
+        "Robustness": [*tables.robustness(findings)],
         "Cost": _costs(findings),
         "Training": _training(findings),
         "Set-up": [tables.settings(findings)],

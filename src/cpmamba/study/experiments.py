@@ -1,6 +1,7 @@
 """The jobs that train and score."""
 
 import csv
+import math
 from functools import cached_property
 
 import numpy as np
@@ -9,15 +10,17 @@ import torch
 from cpmamba import zoo
 from cpmamba.channels.simulation import simulate
 from cpmamba.csi import CSI
-from cpmamba.evaluation import evaluate
+from cpmamba.evaluation import evaluate, robustness
+from cpmamba.predictor import Predictor
 from cpmamba.study.folder import Job, Record, StudyFolder
-from cpmamba.study.plan import OFFSETS, SNR_DB, SNR_SWEEP_KMH, SWEEPS, Entrant, Sweep
+from cpmamba.study.plan import OFFSETS, ROBUSTNESS, SNR_DB, SNR_SWEEP_KMH, SWEEPS, Entrant, Sweep
 from cpmamba.study.scales import Scale
 from cpmamba.training import train
 from cpmamba.zoo.checkpoint import read_description
 from cpmamba.zoo.own_code import import_code, split_code
 
 METRICS = ("nmse", "rmse", "mae")
+_ROBUSTNESS_COST = 35  # of a user, against one in a speed sweep: about 20 passes, some of them slow
 
 
 def training_for(scoring: Job) -> Job:
@@ -65,6 +68,8 @@ class Experiments:
             code, _ = split_code(entrant.network)
             run = self._folder.run_folder(training_for(job))
             predictor = zoo.load(run, self._device, module=import_code(code) if code else None)
+        if sweep.name == ROBUSTNESS:
+            return self._score_impaired(job.model, predictor, self._test_data(sweep))
         result = evaluate(
             {job.model: predictor},
             self._test_data(sweep),
@@ -72,6 +77,7 @@ class Experiments:
             protocol="paper",
             subcarrier_offset=OFFSETS[sweep.duplex],
             link=False,
+            condition=False,  # the paper has none, and these channels need none
             seed=self._seed,
             progress=self._progress,
         )
@@ -84,6 +90,23 @@ class Experiments:
         }
         return Record({"points": list(points), "training": result.setup.training[job.model]}, draws)
 
+    def _score_impaired(self, name: str, predictor: Predictor, data: CSI) -> Record:
+        cases = evaluate(
+            {name: predictor},
+            data,
+            snr_db=SNR_DB,
+            link=False,
+            robustness=True,
+            seed=self._seed,
+            progress=self._progress,
+        ).robustness
+        draws = {}
+        for metric in robustness.METRICS:
+            by_case = np.stack([robustness.draws(each, name, metric) for each in cases.values()])
+            draws[metric] = np.vstack([by_case.mean(0), by_case])
+        training = cases[robustness.CLEAN].setup.training[name]
+        return Record({"points": list(cases), "users": len(data), "training": training}, draws)
+
     @cached_property
     def _training_data(self) -> tuple[CSI, CSI]:
         return (
@@ -94,8 +117,11 @@ class Experiments:
     def _test_data(self, sweep: Sweep) -> CSI:
         if (key := (sweep.preset, sweep.by)) not in self._test:
             self._test.clear()
-            speeds_kmh = self._scale.speeds_kmh if sweep.by == "speed" else (SNR_SWEEP_KMH,)
+            speeds_kmh = self._scale.speeds_kmh if sweep.by != "snr" else (SNR_SWEEP_KMH,)
             users = self._scale.users_per_point * len(speeds_kmh)
+            if sweep.name == ROBUSTNESS:
+                per_speed = math.ceil(self._scale.users_per_point / _ROBUSTNESS_COST)
+                users = min(per_speed * len(speeds_kmh), robustness.MOST_SAMPLES)
             self._test[key] = self._simulate(sweep.preset, "test", users, speeds_kmh)
         return self._test[key]
 

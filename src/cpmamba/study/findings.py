@@ -71,9 +71,9 @@ class Findings:
         return sorted(set(scale.snrs_db if SWEEPS[sweep].by == "snr" else scale.speeds_kmh))
 
     def error(
-        self, model: str, sweep: str, metric: str = "nmse", point: float | None = None
+        self, model: str, sweep: str, metric: str = "nmse", point: float | str | None = None
     ) -> np.ndarray:
-        """Return a metric at one speed or SNR, or its mean over all, averaged over the seeds."""
+        """Return a metric at one point of a sweep, or its mean over all, averaged over seeds."""
         scores = list(self.records("score", sweep, model).values())
         if not scores or point not in (rows := [None, *scores[0].notes["points"]]):
             return _missing()

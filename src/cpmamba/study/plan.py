@@ -10,15 +10,16 @@ from cpmamba.zoo.own_code import split_code
 
 SNR_DB = 18.0  # of the speed sweeps
 SNR_SWEEP_KMH = 60.0
+ROBUSTNESS = "robustness"  # a sweep, and the part that holds it
 OFFSETS = {"TDD": 0, "FDD": 48}  # subcarriers from the observed band to the predicted one
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """One test set, scored at each "speed" or "snr". Every model is trained on `paper` alone."""
+    """One test set, scored by "speed", "snr" or "impairment". Models train on `paper` alone."""
 
     name: str
-    figure: int  # in the paper
+    figure: int | None  # in the paper
     channel: str
     preset: str
     duplex: str
@@ -34,6 +35,7 @@ SWEEPS = {
         Sweep("fdd-snr", 7, "UMa NLOS", "paper", "FDD", "snr"),
         Sweep("umi-nlos", 8, "UMi NLOS", "umi-nlos", "TDD", "speed"),
         Sweep("umi-los", 9, "UMi LOS", "umi-los", "TDD", "speed"),
+        Sweep(ROBUSTNESS, None, "UMa NLOS", "paper", "TDD", "impairment"),
     )
 }
 PARTS = {
@@ -41,6 +43,7 @@ PARTS = {
     "fdd": ("fdd-speed", "fdd-snr"),
     "transfer": ("umi-nlos", "umi-los"),
     "ablation": ("tdd-speed",),
+    ROBUSTNESS: (ROBUSTNESS,),
     "cost": (),
 }
 
@@ -76,6 +79,7 @@ def entrants(scale: Scale, gpt2: str | None = None) -> dict[str, Entrant]:
         if name == "llm4cp" and gpt2 is not None:
             config["gpt2"] = gpt2
         usable = frozenset(parts) - ({"fdd"} if name in _TDD_ONLY else set())
+        usable -= {ROBUSTNESS} if name in LEARNED_BASELINES else set()
         return Entrant(name, usable, network, config, by_length)
 
     compared = PARTS.keys() - {"ablation"}

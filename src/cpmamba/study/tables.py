@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
+from cpmamba.evaluation import robustness as robust
 from cpmamba.evaluation.provenance import budget_text
 from cpmamba.evaluation.scores import Estimate
 from cpmamba.report import Cell, Table
@@ -13,7 +14,7 @@ from cpmamba.study.costs import FRAMES
 from cpmamba.study.draws import NOISE_FLOOR
 from cpmamba.study.experiments import METRICS
 from cpmamba.study.findings import FITTED_LENGTHS, Findings
-from cpmamba.study.plan import ABLATIONS, OURS, SNR_DB, Sweep
+from cpmamba.study.plan import ABLATIONS, OURS, ROBUSTNESS, SNR_DB, Sweep
 from cpmamba.study.verdicts import RULE, Verdict
 
 _PAIRED = "Differences are paired: the same users, noise and resamples."
@@ -77,6 +78,22 @@ def ablations(findings: Findings) -> Table:
     content = _beside_published(findings, "tdd-speed", models, published.ABLATIONS, METRICS)
     title = "Table IV. Ablations in TDD, averaged over speeds"
     return Table("table-4", title, *content, f"{_PAIRED} {_SCALED}")
+
+
+def robustness(findings: Findings) -> list[Table]:
+    if not (records := findings.records("score", ROBUSTNESS)):
+        return []
+    models = {findings.label(job.model, ROBUSTNESS): job.model for job in records}
+    cases = dict.fromkeys(case for record in records.values() for case in record.notes["points"])
+    users = next(iter(records.values())).notes["users"]
+    found = robust.tables(
+        list(cases),
+        list(models),
+        lambda case, label, metric: findings.error(models[label], ROBUSTNESS, metric, case),
+        f"Not in the paper. {users:,} users of UMa NLOS over all speeds, clean protocol, "
+        f"SNR {SNR_DB:g} dB",
+    )
+    return [*found, robust.presets_table()]
 
 
 def costs(findings: Findings) -> Table:
