@@ -1,6 +1,5 @@
 """Antennas that are dead, much weaker than the rest, or copies of another."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -27,18 +26,18 @@ class Antennas:
     duplicates: tuple[tuple[int, ...], ...] = ()  # groups that are equal up to a factor
     power_db: tuple[float, ...] = ()  # of each antenna against the strongest
 
-    def sound(self, count: int) -> list[int]:
-        """Return those of the first `count` that carry a channel of their own."""
+    def groups(self, count: int) -> tuple[list[int], list[int]]:
+        """Of the first `count`, return the usual and the weak ones with a channel of their own."""
         copies = (antenna for group in self.duplicates for antenna in group[1:])
-        unsound = {*self.noise_only, *self.weak_db, *copies}
-        return [antenna for antenna in range(count) if antenna not in unsound] or [*range(count)]
+        own = sorted({*range(count)} - {*self.noise_only, *copies}) or range(count)
+        return [a for a in own if a not in self.weak_db], [a for a in own if a in self.weak_db]
 
 
 def check_antennas(windows: list[Window]) -> Antennas:
     if not windows:
         return Antennas()
     dead = [window.null.all(1).nonzero()[:, 0].tolist() for window in windows]
-    product, energy, count = map(sum, zip(*map(_sums, windows), strict=True))
+    product, energy, count = (np.sum(own, 0) for own in zip(*map(_sums, windows), strict=True))
     with np.errstate(divide="ignore", invalid="ignore"):
         power = np.nan_to_num(energy.diagonal() / count.diagonal())
         power_db = 10 * np.log10(power / power.max())
@@ -71,7 +70,7 @@ def check_antennas(windows: list[Window]) -> Antennas:
         },
         duplicates=tuple(
             (first, *(copy for copy, own in original.items() if own == first))
-            for first in Counter(original.values())
+            for first in sorted({*original.values()})
         ),
         power_db=tuple(power_db.tolist()),
     )

@@ -80,11 +80,12 @@ def _draw_window(panels: list["Axes"], signal: Signal, first: int) -> None:
     level = 20 * np.ma.log10((abs(raw) / abs(raw).max()).clip(1e-6))
     frames = window.stored[window.stored >= 0]
     place = f"sample {window.sample}, frames {frames[0]}-{frames[-1]}, antenna {antenna}"
+    panels[0].figure.suptitle(f"One window: {place}. Missing values are green.")
     outcome = "" if window.jumps.any() else " (no jumps to remove)"
     phase = {"cmap": "twilight", "vmin": -180, "vmax": 180}
     magnitude = {"cmap": "magma", "vmin": max(min(level.min(), -3), -_RANGE_DB), "vmax": 0}
     images = [
-        (f"Magnitude: {place}", level, "dB", magnitude),
+        ("Magnitude", level, "dB", magnitude),
         ("Phase as stored", np.angle(raw, deg=True), "degrees", phase),
         (f"Phase after conditioning{outcome}", np.angle(conditioned, deg=True), "degrees", phase),
     ]
@@ -128,7 +129,7 @@ def _draw_spectrum(axes: "Axes", signal: Signal, grid: Grid) -> None:
         xlabel=f"Delay ({'ns' if ns else 'cycles per subcarrier'})",
         ylabel=f"Doppler ({'Hz' if hz else 'cycles per frame'})",
     )
-    axes.set_title("Delay-Doppler spectrum of that window, conditioned", fontsize="medium")
+    axes.set_title("Delay-Doppler spectrum, conditioned", fontsize="medium")
     axes.figure.colorbar(image, ax=axes, label="dB")
 
 
@@ -146,8 +147,8 @@ def _draw_antennas(axes: "Axes", found: "Inspection") -> None:
         if antennas:
             axes.bar(antennas, level[list(antennas)] + _RANGE_DB, bottom=-_RANGE_DB, label=label)
     if any(kinds.values()):
-        axes.legend(loc="upper center", ncols=4, fontsize="small", columnspacing=0.8)
-    axes.set(xlabel="Antenna", ylabel="dB from the strongest", ylim=(-_RANGE_DB, 6))
+        axes.legend(loc="upper center", ncols=2, fontsize="small")
+    axes.set(xlabel="Antenna", ylabel="dB from the strongest", ylim=(-_RANGE_DB, 9))
     axes.set_title("Mean power", fontsize="medium")
     axes.locator_params("x", integer=True)
 

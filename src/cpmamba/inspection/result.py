@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 JSON_VERSION = 1
+_FEW_WINDOWS = 0.15  # their share; on a small grid, a fade can pass for a jump
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,9 @@ class Inspection:
 
     @property
     def coherent(self) -> bool:
-        """Whether no window was found to jump in phase or timing."""
-        return not self.jumps.keys() & {"phase", "timing"}
+        """Whether phase and timing jump in few windows or none."""
+        most = max((own.windows for kind, own in self.jumps.items() if kind != "gain"), default=0)
+        return most <= _FEW_WINDOWS * self.coverage.windows
 
     def __repr__(self) -> str:
         return text.as_text(self)

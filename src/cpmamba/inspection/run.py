@@ -21,6 +21,7 @@ from cpmamba.inspection.window import Signal, Window, pick_windows
 from cpmamba.io.source import reading
 from cpmamba.torch_defaults import torch_defaults
 
+_FEWEST_VALUES = 8  # in a window, to tell signal from noise
 _ENOUGH_SUBCARRIERS = 192  # `spectral` takes no more at once
 
 
@@ -51,16 +52,17 @@ def inspect(data: Any, *, level_db: float = -10.0, **options: Any) -> Inspection
         antennas = check_antennas(across)
 
         def signals_of(sample: Sample, chosen: list[Window]) -> list[Signal]:
-            sound = antennas.sound(sample.cut.antennas)
-            return list(filter(None, (Signal.of(window, sound) for window in chosen)))
+            groups = antennas.groups(sample.cut.antennas)
+            return list(filter(None, (Signal.of(window, *groups) for window in chosen)))
 
         signals = signals_of(band, windows)
         measured = list(map(spreads.measure, signals))
         wide = array is not band and len(array.cut.subcarriers) >= _ENOUGH_SUBCARRIERS
         forecast = signals_of(array, across) if wide and signals else signals
         verdict = judge(forecast, measured, grid.interval_s, level_db)
-        if verdict.kind == "noise":  # which has no spectrum to speak of
-            measured = []
+        shown = signals[len(signals) // 2] if signals else None
+        if verdict.kind == "noise" or band.frames * band.cut.size < _FEWEST_VALUES:
+            signals, measured = [], []  # no channel to speak of
         return Inspection(
             path=path,
             stored=on_disk,
@@ -86,7 +88,7 @@ def inspect(data: Any, *, level_db: float = -10.0, **options: Any) -> Inspection
             sounding=find_sounding(windows, first, csi.mask is not None),
             verdict=verdict,
             next_command=_next_command(csi, path, options, verdict),
-            _shown=signals[len(signals) // 2] if signals else None,
+            _shown=shown,
         )
 
 
@@ -115,7 +117,7 @@ def _next_command(
         if value is not None:
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
             words += [f"--{name.replace('_', '-')}", getattr(text, "__name__", str(text))]
-    if verdict.frames or not verdict.measured:
+    if static or verdict.frames or not verdict.measured:
         asked = "--at 0" if static else f"--horizon {horizon}"
         return f"cpmamba predict {shlex.join(words)} {asked} --out forecast.npy"
     frames = min(16, data.shape[1] - 1)

@@ -16,6 +16,7 @@ MOST_READ = 1024  # windows
 WINDOW_VALUES = 1 << 20
 MOST_ANTENNAS = 512
 _SMALL_FRAME = 4096  # values; larger frames get windows of 32 frames, not 64
+_GOLDEN = (5**0.5 - 1) / 2
 _FEWEST_PLACES = 4  # in a file whose windows are unpacked in many groups
 
 Preference = Callable[[Cut], tuple[int, ...]]
@@ -50,9 +51,13 @@ def whole_array(cut: Cut) -> tuple[int, ...]:
 
 
 def evenly(total: int, count: int) -> np.ndarray:
-    """Pick up to `count` of `total` indices, from the middles of equal parts."""
+    """Pick up to `count` of `total` indices, one from each of equal parts.
+
+    Their places within the parts vary, since samples often take their speeds in turn.
+    """
     count = min(total, count)
-    return (2 * np.arange(count) + 1) * total // (2 * max(count, 1))
+    edges = np.arange(count + 1) * total // max(count, 1)
+    return edges[:-1] + ((0.5 + np.arange(count) * _GOLDEN) % 1 * np.diff(edges)).astype(int)
 
 
 def read_sample(data: CSI, prefer: Preference, share: float = 1.0) -> Sample:
@@ -74,22 +79,21 @@ def read_sample(data: CSI, prefer: Preference, share: float = 1.0) -> Sample:
     most = max(budget // min(_FEWEST_PLACES, -(-blocks // 4)), min(costs.values()))
     cut = max((cut for cut, cost in costs.items() if cost <= most), key=prefer)
     wanted = min(MOST_READ, int(share * READ_VALUES) // (cut.size * frames))
-    chosen = evenly(blocks, min(wanted, max(1, budget // costs[cut])))
-    if math.prod(lengths) <= wanted and math.prod(lengths) * costs[cut] <= budget * math.prod(
-        steps
-    ):
-        chosen, each = np.arange(blocks), wanted
+    windows = math.prod(lengths)
+    if windows <= wanted and windows * costs[cut] <= budget * math.prod(steps):
+        chosen, each = np.arange(blocks), wanted  # everything
     else:
+        chosen = evenly(blocks, min(wanted, max(1, budget // costs[cut])))
         each = wanted // len(chosen)
 
-    stretches = []
+    stretches: list[Stretch] = []
     mask = None if data.mask is None else Boxes.of(data.mask)
     for corner in np.array(np.unravel_index(chosen, counts)).T * steps:
         sizes = np.minimum(steps, lengths - corner)
         inside = np.array(np.unravel_index(evenly(sizes.prod(), each), sizes))
-        *cells, windows = inside + corner[:, None]
+        *cells, numbers = inside + corner[:, None]
         samples = np.ravel_multi_index(cells, lengths[:-1]).tolist()
-        stops = (total - (lengths[-1] - 1 - windows) * frames).tolist()
+        stops = (total - (lengths[-1] - 1 - numbers) * frames).tolist()
         spans = [range(max(0, stop - frames), stop) for stop in stops]
         places = list(zip(samples, spans, strict=True))
         sounded = mask.read(places, cut) if mask else itertools.repeat(None)

@@ -58,7 +58,7 @@ def _pattern(window: Window, has_mask: bool) -> tuple[np.ndarray, np.ndarray]:
     if has_mask:
         return window.sounded.numpy(), window.stored >= 0
     observed = window.observed.numpy()
-    known = observed.any((1, 2))
+    known = window.observed.flatten(1).any(1).numpy()
     # Lines that are always blank are dead antennas and null subcarriers, and no pattern.
     varies = observed[known][:, observed.any(0)].mean() < _MOST_SHARE
     return observed if varies else np.ones_like(observed), known

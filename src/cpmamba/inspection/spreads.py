@@ -18,7 +18,7 @@ from cpmamba.models.spectral.beams import MIN_NOISE
 from cpmamba.models.spectral.subspace import Subspace, find_subspace
 
 _WIDE = 0.08  # cycles per step; the correlation of neighbours understates a wider spread
-_NEAR_ALIASING = 0.24  # RMS cycles per step; a spectrum that fills the whole range has 0.29
+NEAR_ALIASING = 0.24  # RMS cycles per step; a spectrum that fills the whole range has 0.29
 _LONGEST_STEP = 16  # between sounded frames or subcarriers
 
 
@@ -121,7 +121,7 @@ def doppler(measured: list[Measured], grid: Grid, speed_kmh: np.ndarray | None) 
                 0 if speed_kmh is None or not kmh else speed_kmh[own.signal.window.sample] / kmh
             )
             step = own.doppler.step
-            aliasing += bool(own.motion * step > _NEAR_ALIASING or stated * step > 0.5)
+            aliasing += bool(own.motion * step > NEAR_ALIASING or stated * step > 0.5)
     spread, shift = ([Span.of(own, unit) for unit in (1, hz, kmh)] for own in (spreads, shifts))
     return Doppler(spread[0], spread[1], spread[2], shift[0], shift[1], shift[2], aliasing)
 
@@ -153,7 +153,10 @@ def _from_correlation(signal: Signal, axis: int) -> Moments | None:
         return None
     near = correlation(step)
     fall, squares = 1 - abs(near), step**2
-    if fall < 0.3 * signal.noise_ratio:
+    doubt = 0.3 * min(signal.noise_ratio, 1)
+    if axis == 0:  # noise that a receiver smooths across the band is missed, yet new in each frame
+        doubt = max(doubt, min(3 * signal.noise_ratio, 0.02))
+    if fall < doubt:
         # The fall is within the doubt about the noise. A ratio of two lags does not depend on it.
         lag = 2 * step
         while lag <= 0.8 * total:

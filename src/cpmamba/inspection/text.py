@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from cpmamba.inspection.gaps import Places
 from cpmamba.inspection.spreads import Span
 from cpmamba.inspection.stored import Variable
+from cpmamba.inspection.window import shows_jumps
 from cpmamba.io.axes import STANDARD
 from cpmamba.report.content import printable
 
@@ -57,8 +58,8 @@ def verdict(found: "Inspection") -> str:
         )
     if own.kind == "noise":
         return (
-            "Not predictable: this looks like noise, with no structure in time, frequency or "
-            "space. If it is a channel, check the axes, and the type and byte order of raw I/Q."
+            "Not predictable: this is noise, or changes too fast to tell from it. If it should be "
+            "a channel, check the axes, and the type and byte order of raw I/Q."
         )
 
     def ahead(frames: int) -> str:
@@ -69,22 +70,24 @@ def verdict(found: "Inspection") -> str:
     step = own.frames or known[0]
     error = f"{own.nmse_db[step - 1]:.1f} dB"
     if own.frames:
-        span = ahead(found.coverage.window_frames)
-        start = (
-            f"Static: it hardly changes over {span}." if own.kind == "static" else "Predictable."
-        )
         how_far = f"{'at least' if step == known[-1] else 'up to'} {ahead(step)} ahead"
-        said = f"{start} spectral keeps the NMSE under {level} for {how_far}, where it is {error}."
+        said = f"spectral keeps the NMSE under {level} for {how_far}, where it is {error}."
     else:
-        cause = "noisy" if own.kind == "too noisy" else "fast"
-        said = f"Too {cause} to predict to {level}: spectral's NMSE is {error} {ahead(step)} ahead."
+        said = f"spectral does not reach an NMSE of {level}: {ahead(step)} ahead it has {error}."
+    opening = {
+        "predictable": "Predictable:",
+        "static": f"Static: it hardly changes over {ahead(found.coverage.window_frames)}.",
+        "too fast": "Too fast to predict:",
+        "too noisy": "Too noisy to predict:",
+    }
+    said = f"{opening[own.kind]} {said}"
     if not own.measured:
         return f"{said} This is what spectral expects: there are too few frames to hold any back."
-    reach = f"for {ahead(own.hold_frames)}" if own.hold_frames else "for no frame"
+    reach = f"under {level} for {ahead(own.hold_frames)}" if own.hold_frames else ""
     return (
         f"{said} Without prediction (hold) it is {own.hold_nmse_db[step - 1]:.1f} dB there, and "
-        f"under {level} {reach}. Measured on the last {_count(len(own.nmse_db), 'frame')} of each "
-        f"window, from the {own.history_frames} before"
+        f"{reach or f'over {level} from the start'}. Measured on the last "
+        f"{_count(len(own.nmse_db), 'frame')} of each window, from the {own.history_frames} before"
         + (", aligned to each target's jumps" if own.aligned else "")
         + ("." if found.noise_free else ", without the targets' noise.")
     )
@@ -119,22 +122,22 @@ def _data(found: "Inspection") -> Iterator[Row]:
     yield "Grid", ", ".join(parts)
     if found.facts:
         yield "Per sample", ", ".join(found.facts)
-    yield "Examined", _examined(found, found.coverage)
-    if found.antenna_coverage != found.coverage:
-        yield "For antennas", _examined(found, found.antenna_coverage)
+    read, total = found.coverage.frames_read, math.prod(found.shape[:2])
+    searched = f"{'all' if read == total else f'{read:,} of'} {total:,} frames for zeros and NaN"
+    yield "Examined", f"{_windows(found.coverage)}, and {searched}{_cut(found, found.coverage)}"
+    if (across := found.antenna_coverage) != found.coverage:
+        yield "For antennas", _windows(across) + _cut(found, across)
 
 
-def _examined(found: "Inspection", coverage: "Coverage") -> str:
-    samples, frames, antennas, subcarriers = found.shape
-    read, total = coverage.frames_read, samples * frames
-    start, stop = coverage.subcarriers
-    cuts = [f"antennas {indices(range(coverage.antennas))}"] * (coverage.antennas < antennas)
-    cuts += [f"subcarriers {indices(range(start, stop))}"] * (stop - start < subcarriers)
-    return (
-        f"{_count(coverage.windows, 'window')} of {_count(coverage.window_frames, 'frame')}; "
-        f"{'all' if read == total else f'{read:,} of'} {total:,} frames for zeros and NaN"
-        + (f"; {' and '.join(cuts)} only" if cuts else "")
-    )
+def _windows(coverage: "Coverage") -> str:
+    return f"{_count(coverage.windows, 'window')} of {_count(coverage.window_frames, 'frame')}"
+
+
+def _cut(found: "Inspection", coverage: "Coverage") -> str:
+    read = range(coverage.antennas), range(*coverage.subcarriers)
+    parts = zip(("antennas", "subcarriers"), read, found.shape[2:], strict=True)
+    cuts = [f"{name} {indices(own)}" for name, own, length in parts if len(own) < length]
+    return f"; {' and '.join(cuts)} only" if cuts else ""
 
 
 def _channel(found: "Inspection") -> Iterator[Row]:
@@ -164,11 +167,15 @@ def _channel(found: "Inspection") -> Iterator[Row]:
         yield "Delay spread", _span(delay.spread_s, lambda value: _si(value, "s"))
     elif delay.spread:
         yield "Delay spread", _span(delay.spread, "{:.2g}".format, " cycles per subcarrier")
-    if found.coherent:
-        short = found.coverage.window_frames < 5
-        yield "Phase", "too few frames to judge" if short else "coherent: no jumps were found"
+    if not shows_jumps((found.coverage.window_frames, *found.shape[2:])):
+        yield "Phase", "too little data to tell jumps from motion"
+    elif found.coherent:
+        rare = found.jumps.keys() - {"gain"}
+        yield "Phase", "coherent in most windows" if rare else "coherent"
+    else:
+        yield "Phase", "not coherent; predict removes these jumps, but cannot know the future's"
     for kind, jump in found.jumps.items():
-        size = f"{jump.rms:.3g} {jump.unit} RMS from frame to frame, {jump.largest:.3g} at most"
+        size = f"{jump.rms:.3g} {jump.unit} RMS from frame to frame, at most {jump.largest:.3g}"
         if kind == "phase" and jump.rms > _RANDOM_PHASE:
             size = "unrelated from frame to frame"
         yield (
@@ -229,7 +236,8 @@ def _clock(found: "Inspection") -> Iterator[str]:
     share = round(times.jitter_s / times.interval_s, 3)
     jitter = f"jitter {_si(times.jitter_s, 's')} RMS ({share:.1%})" if share else "no jitter"
     checked = f", among {times.checked:,}" * (times.checked < math.prod(found.shape[:2]))
-    yield f"every {_si(times.interval_s, 's', 4)}, {jitter}{', no gaps' * (not times.gaps.count)}{checked}"
+    gapless = ", no gaps" * (not times.gaps.count)
+    yield f"every {_si(times.interval_s, 's', 4)}, {jitter}{gapless}{checked}"
     if times.gaps.count:
         pauses = f", and {_count(times.pauses, 'long pause')}" * bool(times.pauses)
         yield (

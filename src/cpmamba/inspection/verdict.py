@@ -12,8 +12,8 @@ from torch import Tensor
 from cpmamba import zoo
 from cpmamba.conditioning.jumps import FEWEST_FRAMES
 from cpmamba.conditioning.offsets import offsets_between, with_offsets
-from cpmamba.inspection.spreads import Measured
-from cpmamba.inspection.window import Signal
+from cpmamba.inspection.spreads import NEAR_ALIASING, Measured
+from cpmamba.inspection.window import Signal, shows_jumps
 from cpmamba.predictor import Predictor
 
 Kind = Literal["predictable", "static", "too fast", "too noisy", "noise", "too short", "empty"]
@@ -21,7 +21,7 @@ Kind = Literal["predictable", "static", "too fast", "too noisy", "noise", "too s
 _EXPECTED_FRAMES = 8  # ahead, where none can be held back
 _NOISE_DOUBT = 0.05  # of the noise: a smaller error cannot be told from none
 _STATIC_CHANGE = 0.02  # of the power, from a window's first frame to its last
-_LOW_SNR = 3.0  # as a ratio
+_NO_SIGNAL = 1.0  # noise over signal, past which a forecast must explain something
 
 
 @dataclass(frozen=True)
@@ -55,26 +55,33 @@ def judge(
     noise_ratio = float(np.median([own.noise_ratio for own in usable]))
 
     if scored := [own for own in usable if own.kept[history:].any()]:
-        error, power, noise = sum(_score(spectral, own, history) for own in scored)
-        stale = sum(_score(zoo.load("hold"), own, history) for own in scored)[0]
+        error, power, noise = np.sum([_score(spectral, own, history) for own in scored], 0)
+        stale = np.sum([_score(zoo.load("hold"), own, history)[0] for own in scored], 0)
         nmse, hold = (_without_noise(own, power, noise) for own in (error, stale))
         explained = 1 - error[power > 0][0] / power[power > 0][0]
     else:
         history, hold = total, np.empty(0)
         forecasts = (_forecast(spectral, own, total, _EXPECTED_FRAMES) for own in usable)
         nmse = np.mean([expected.numpy() for _, expected in forecasts], 0)
-        explained = 1 - nmse[0] if noise_ratio < 9 else 0
+        explained = (1 - nmse[0]) / (1 + noise_ratio)
 
     nmse_db, hold_db = (10 * np.log10(np.maximum(own, 1e-10)) for own in (nmse, hold))
     frames = _reach(nmse_db, level_db)
-    motion = np.quantile([own.motion for own in measured], 0.9)
-    kind: Kind = "predictable"
-    if noise_ratio > _LOW_SNR and explained < 0.03:
+    motion = float(np.median([own.motion for own in measured]))
+    # The change over a usual window, and as `hold` sees it, so that a few fast samples count too.
+    ageing = hold[np.isfinite(hold)]
+    change = max((math.tau * motion * (total - 1)) ** 2, ageing[-1] - ageing[0] if scored else 0)
+    kind: Kind
+    if noise_ratio > _NO_SIGNAL and explained < 0.03:
         kind, frames = "noise", 0
-    elif (math.tau * motion * (total - 1)) ** 2 < max(_STATIC_CHANGE, 0.1 * min(noise_ratio, 1)):
-        kind = "static" if frames == _reach(nmse_db, math.inf) else kind
-    if kind == "predictable" and not frames:
-        kind = "too noisy" if nmse[np.isfinite(nmse)][0] < noise_ratio else "too fast"
+    elif change < max(_STATIC_CHANGE, 0.1 * min(noise_ratio, 1)):
+        kind = "static"
+    elif frames:
+        kind = "predictable"
+    else:
+        kind = (
+            "too noisy" if np.nanmin(nmse) < noise_ratio and motion < NEAR_ALIASING else "too fast"
+        )
     return Verdict(
         kind=kind,
         level_db=level_db,
@@ -95,7 +102,10 @@ def _forecast(
     """Forecast from the frames as they are stored, as a user would."""
     window = signal.window
     found = predictor.forecast(
-        window.raw[None, :history], horizon, mask=window.observed[None, :history]
+        window.raw[None, :history],
+        horizon,
+        mask=window.observed[None, :history],
+        condition=shows_jumps(window.raw.shape),
     )
     return found.csi[0][:, signal.antennas], found.expected_nmse[0]
 

@@ -1,5 +1,6 @@
 """The windows that are analysed: on an even clock, near 1 in size, and conditioned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from cpmamba.conditioning import Conditioner, Conditioning
+from cpmamba.conditioning.jumps import FEWEST_FRAMES
 from cpmamba.csi import CSI
 from cpmamba.inspection.sampling import Sample, Stretch, evenly
 from cpmamba.missing import fill_missing, find_observed
@@ -15,6 +17,7 @@ from cpmamba.timeline import Clock
 
 ANALYSED_VALUES = 1 << 22
 MOST_ANALYSED = 32  # windows
+_FEWEST_IN_A_FRAME = 4  # values; phase, timing and gain explain nearly any change of fewer
 _FEW_VALUES = 256  # in a window whose gaps leave too little to estimate the noise from
 
 
@@ -50,25 +53,26 @@ class Signal:
     noise: float  # 0 if there is too little to measure
 
     @classmethod
-    def of(cls, window: Window, antennas: list[int]) -> "Signal | None":
-        antennas = [antenna for antenna in antennas if window.kept[:, antenna].any()]
-        values, kept = window.conditioned[:, antennas], window.kept[:, antennas]
-        if not antennas or not (power := float(values.abs().square().sum() / kept.sum())) > 1e-30:
+    def of(cls, window: Window, *groups: list[int]) -> "Signal | None":
+        """Take these groups of antennas, each of which has a noise level of its own."""
+        heard = (window.conditioned.abs().square().sum((0, 2)) > 1e-30).tolist()
+        live = [own for group in groups if (own := [a for a in group if heard[a]])]
+        if not (antennas := sorted(antenna for group in live for antenna in group)):
             return None
-        unit = values / power**0.5
-        if kept.all():
-            share = find_beams(unit)[2]
-        elif unit.numel() > _FEW_VALUES:
-            share = observed_noise(unit, kept)
-        else:
-            share = find_beams(fill_missing(unit[None], kept[None])[0])[2]
-        share = min(share, 0.99) if share > 1.01 * MIN_NOISE else 0.0
-        return cls(window, antennas, values, kept, power, share * power)
+        values, kept = window.conditioned[:, antennas], window.kept[:, antennas]
+        noise = sum(_noise_energy(window.conditioned[:, own], window.kept[:, own]) for own in live)
+        energy, count = float(values.abs().square().sum()), int(kept.sum())
+        return cls(window, antennas, values, kept, energy / count, noise / count)
 
     @property
     def noise_ratio(self) -> float:
         """Noise over signal."""
         return self.noise / (self.power - self.noise)
+
+
+def shows_jumps(shape: Sequence[int]) -> bool:
+    """Tell whether [time, antenna, subcarrier] is enough to tell a jump from motion."""
+    return shape[0] >= FEWEST_FRAMES and shape[1] * shape[2] >= _FEWEST_IN_A_FRAME
 
 
 def pick_windows(data: CSI, sample: Sample, interval_s: float | None) -> list[Window]:
@@ -82,6 +86,25 @@ def pick_windows(data: CSI, sample: Sample, interval_s: float | None) -> list[Wi
     count = min(MOST_ANALYSED, ANALYSED_VALUES // (sample.frames * sample.cut.size))
     chosen = [usable[index] for index in evenly(len(usable), count)]
     return [_condition(sample.stretches[index], placed[index]) for index in chosen]
+
+
+def _noise_energy(values: Tensor, kept: Tensor) -> float:
+    energy = float(values.abs().square().sum())
+    unit = values / (energy / int(kept.sum())) ** 0.5
+    if kept.all():
+        share = find_beams(unit)[2]
+    elif unit.numel() > _FEW_VALUES and not _scattered(kept):
+        share = observed_noise(unit, kept)
+    else:  # filled values carry no noise
+        filled = fill_missing(unit[None], kept[None])[0]
+        share = find_beams(filled)[2]
+        share = share / float(kept.float().mean()) if share > 2 * MIN_NOISE else 0
+    return energy * min(share, 0.99) if share > 1.01 * MIN_NOISE else 0.0
+
+
+def _scattered(kept: Tensor) -> bool:
+    """Tell whether most frames have gaps of their own, which leaves no whole block to analyse."""
+    return 2 * len({frame.tobytes() for frame in kept.numpy()}) > len(kept) + 2
 
 
 def _live_frames(stretch: Stretch) -> np.ndarray:
@@ -110,7 +133,9 @@ def _condition(stretch: Stretch, rows: np.ndarray) -> Window:
     usable = sounded & there & values.isfinite()
     raw, observed, peak = find_observed(values, usable, (slice(0, 1), slice(0, len(rows))))
     raw = torch.view_as_complex(torch.view_as_real(raw) / peak[..., None])
-    found = Conditioner()(raw, observed, None if mask is None else mask & there)
+    found = Conditioner()(
+        raw, observed, None if mask is None else mask & there, shows_jumps(raw.shape[1:])
+    )
     return Window(
         sample=stretch.sample,
         stored=np.where(rows >= 0, rows + stretch.frames.start, -1),
