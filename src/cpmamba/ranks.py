@@ -1,20 +1,22 @@
 """One job split across the processes that `torchrun` starts.
 
 Without `torchrun` there is one rank, and nothing here communicates. With it, every rank must make
-the same calls to `queue`, `gather`, `gather_json`, `unshare`, `total`, `require_same`, `together`
-and `on_first`, in the same order. Nothing is pickled. `progress` prints on the first rank only.
+the same calls, in the same order, to all that do: `queue`, `gather`, `gather_json`, `join`,
+`unshare`, `total`, `require_same`, `together` and `on_first`. Nothing is pickled.
 """
 
 import atexit
 import itertools
 import json
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import numpy as np
 import torch
@@ -96,10 +98,21 @@ def gather(array: np.ndarray) -> list[np.ndarray]:
     parts = []
     for source, (shape, dtype) in enumerate(gather_json([array.shape, array.dtype.str])):
         parts.append(array.copy() if source == rank() else np.empty(shape, dtype))
-        if parts[-1].size:
-            raw = torch.from_numpy(parts[-1].reshape(-1).view(np.uint8))
-            _exchange(distributed.broadcast, raw, source)
+        _broadcast(parts[-1], source)
     return parts
+
+
+def join(rows: np.ndarray) -> np.ndarray:
+    """Return all ranks' rows, one rank's after another's."""
+    if size() == 1:
+        return rows
+    ends = np.cumsum(gather_json(len(rows)))
+    whole = np.empty((ends[-1], *rows.shape[1:]), rows.dtype)
+    parts = np.split(whole, ends[:-1])
+    parts[rank()][:] = rows
+    for source, part in enumerate(parts):
+        _broadcast(part, source)
+    return whole
 
 
 def gather_json(value: Any) -> list[Any]:
@@ -177,14 +190,31 @@ def group(device_type: str = "cpu") -> distributed.ProcessGroup:
     """Return all ranks as a process group, for tensors on "cpu" (gloo) or "cuda" (NCCL)."""
     if not distributed.is_initialized():
         store, number, count = next(distributed.rendezvous("env://"))
-        # After a restart, torchrun's store may still hold the dead ranks' addresses.
-        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-        store = distributed.PrefixStore(f"cpmamba/{attempt}", store)
+        # After a restart, torchrun's store still holds the dead ranks' addresses.
+        store = distributed.PrefixStore(_agree_on_new_name(store, number, count), store)
         distributed.init_process_group("gloo", store=store, rank=number, world_size=count)
         atexit.register(_leave)
     if device_type == "cuda":
         return distributed.new_group(backend="nccl")
     return distributed.new_group(backend="gloo", timeout=_PATIENCE)
+
+
+def _agree_on_new_name(store: distributed.Store, number: int, count: int) -> str:
+    """The first rank answers each other's newest token with its own.
+
+    torchrun's count of restarts will not do, since it differs between nodes.
+    """
+    token = uuid4().hex
+    if number:
+        store.set(f"cpmamba/{number}", token)
+        name = store.get(token).decode()
+        store.add(name, 1)
+        return name
+    while store.add(token, 0) < count - 1:
+        for other in range(1, count):
+            store.set(store.get(f"cpmamba/{other}").decode(), token)
+        time.sleep(0.01)
+    return token
 
 
 def _leave() -> None:
@@ -195,6 +225,11 @@ def _leave() -> None:
 
 def _launched() -> bool:
     return "LOCAL_RANK" in os.environ and "MASTER_ADDR" in os.environ
+
+
+def _broadcast(array: np.ndarray, source: int) -> None:
+    if array.size:
+        _exchange(distributed.broadcast, torch.from_numpy(array.reshape(-1).view(np.uint8)), source)
 
 
 def _exchange(collective: Callable[..., object], *arguments: Any) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,8 +20,8 @@ from cpmamba.training.recipe import Recipe
 from cpmamba.training.rows import read_rows
 from cpmamba.windows import Windows
 
-_POOL_VALUES = 1 << 24  # complex values read and shuffled together
-_CHECKSUM_VALUES = 1 << 20  # read at once
+_POOL_VALUES = 1 << 24  # complex values shuffled together
+_PIECE_VALUES = 1 << 20  # read at once
 _VALIDATION_SHARE = 0.1
 _RECORDING_STRIDE = 4  # frames between the training windows of a recording, which is scarce
 
@@ -112,9 +113,14 @@ class WindowExamples:
             )
 
     def check(self) -> None:
-        for pool in range(1, self._pools):
-            self._read_pool(pool)
         with ranks.together():
+            for chosen in map(self._windows_of, ranks.share(range(1, self._pools))):
+                pieces = (_stored(self._windows, piece) for piece in _pieces(self._windows, chosen))
+                if not all(
+                    np.isfinite(part).all() and part.all() for part in chain.from_iterable(pieces)
+                ):
+                    with ranks.alone():  # only gaps can be at fault, and they take long to judge
+                        self._read_together(chosen)
             for _ in self.validation():
                 pass
         self.batch(0)
@@ -138,7 +144,9 @@ class WindowExamples:
     def notes(self) -> list[str]:
         """Say how a recording was split, and what conditioning does to some of the windows."""
         some = self._training[np.unique(np.linspace(0, len(self._training) - 1, 32, dtype=int))]
-        done = read_rows(self._windows, some, self._condition)[1].describe("sampled window")
+        done = None
+        with suppress(ValueError):  # so few may be unusable where the whole is not
+            done = read_rows(self._windows, some, self._condition)[1].describe("sampled window")
         split = "one recording: training on its first 70%; its last 20% is kept for evaluate"
         return [*[split] * self._in_time, *filter(None, [done])]
 
@@ -146,36 +154,45 @@ class WindowExamples:
         """Cover every value and the split, where the fingerprint samples a few windows."""
         digest = hashlib.sha256(self._training.tobytes() + self._held_out.tobytes())
         for windows in dict.fromkeys([self._windows, self._validation_windows]):
-            own, sums = ranks.share(np.arange(len(windows))), []
-            step = max(1, _CHECKSUM_VALUES // int(np.prod(windows.shape[1:])))
+            sums = []
             with ranks.together():
-                for start in range(0, len(own), step):
-                    chosen = own[start : start + step]
-                    parts = [*windows.take(chosen), *windows.masks(chosen)]
-                    by_window = zip(*(part for part in parts if part is not None), strict=True)
+                for piece in _pieces(windows, ranks.share(np.arange(len(windows)))):
+                    by_window = zip(*_stored(windows, piece), strict=True)
                     sums += [zlib.crc32(b"".join(window)) for window in by_window]
             digest.update(ranks.unshare(np.array(sums, "<u4")).tobytes())
         return digest.hexdigest()[:16]
 
     def _read_together(self, chosen: np.ndarray) -> Tensor:
-        """Each rank reads and conditions a part of these windows, and gets all."""
-        if 1 < ranks.size() <= len(chosen):
-            with suppress(ValueError):  # a part may be unusable where the whole is not
-                with ranks.together():
-                    own = np.array_split(chosen, ranks.size())[ranks.rank()]
-                    rows, _ = read_rows(self._windows, own, self._condition)
-                return torch.from_numpy(np.concatenate(ranks.gather(rows.numpy())))
-        return read_rows(self._windows, chosen, self._condition)[0]
+        """Each rank reads and conditions a part of these windows, piece by piece, and gets all."""
+        _, frames, antennas, subcarriers = self._windows.shape
+        each, width = (antennas, 1) if self._per_antenna else (1, antennas)  # rows of a window
+        own, filled = np.array_split(chosen, ranks.size())[ranks.rank()], 0
+        shape = (len(own) * each, frames + self._windows.task.horizon, width, subcarriers)
+        with suppress(ValueError):  # a piece may be unusable where the whole is not
+            with ranks.together():
+                rows = np.empty(shape, np.complex64)
+                for piece in map(self._read, _pieces(self._windows, own)):
+                    rows[filled : filled + len(piece)] = piece.numpy()
+                    filled += len(piece)
+            return torch.from_numpy(ranks.join(rows[:filled]))
+        return self._read(chosen)
+
+    def _read(self, chosen: np.ndarray) -> Tensor:
+        rows, _ = read_rows(self._windows, chosen, self._condition)
+        if self._per_antenna:
+            rows = rearrange(rows, "sample time antenna k -> (sample antenna) time 1 k")
+            if not (live := rows[:, -1].any(2)[:, 0]).all():  # a dead antenna has nothing to teach
+                rows = rows[live]
+        return rows
+
+    def _windows_of(self, pool: int) -> np.ndarray:
+        epoch, part = divmod(pool, self._pools)
+        order = np.random.default_rng([self._recipe.seed, epoch]).permutation(self._training)
+        return np.sort(order[part :: self._pools])
 
     def _read_pool(self, index: int) -> tuple[Tensor, tuple[Tensor, ...]]:
         """Return the pool's rows, and the rows of each of its batches."""
-        epoch, part = divmod(index, self._pools)
-        order = np.random.default_rng([self._recipe.seed, epoch]).permutation(self._training)
-        pool = self._read_together(np.sort(order[part :: self._pools]))
-        if self._per_antenna:
-            pool = rearrange(pool, "sample time antenna k -> (sample antenna) time 1 k")
-            if not (live := pool[:, -1].any(2)[:, 0]).all():  # a dead antenna has nothing to teach
-                pool = pool[live]
+        pool = self._read_together(self._windows_of(index))
         shuffled = torch.randperm(len(pool), generator=generator_for(self._recipe.seed, 0, index))
         return pool, shuffled.tensor_split(min(self._steps_per_pool, len(pool)))
 
@@ -186,6 +203,16 @@ class WindowExamples:
         if noisy_future:
             future = add_noise(future, snr_db, generator, power=1.0)
         return Example(add_noise(history, snr_db, generator, power=1.0), {self.request: future})
+
+
+def _pieces(windows: Windows, chosen: np.ndarray) -> Iterator[np.ndarray]:
+    step = max(1, _PIECE_VALUES // int(np.prod(windows.shape[1:])))
+    return (chosen[start : start + step] for start in range(0, len(chosen), step))
+
+
+def _stored(windows: Windows, chosen: np.ndarray) -> list[np.ndarray]:
+    """Return the windows' values, and their masks if they have any."""
+    return [part for part in (*windows.take(chosen), *windows.masks(chosen)) if part is not None]
 
 
 def _split_recording(windows: Windows) -> tuple[Windows, Windows]:

@@ -1,6 +1,7 @@
 """The gradient of a batch's loss. Several ranks split the batch, and get what one would."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -47,7 +48,11 @@ def backward_for(network: Network) -> Iterator[Backward]:
             term += loss.item() / divisor
         return term
 
-    with shared_statistics(network) if split else nullcontext(), ranks.explain_lost_rank():
+    if not split:
+        yield backward
+        return
+    with shared_statistics(network), ranks.explain_lost_rank(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Grad strides do not match")  # on axes of length 1
         yield backward
 
 

@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
 import torch
 from torch.optim import Optimizer
 
@@ -139,5 +138,5 @@ def _validation_db(network: Network, examples: Examples) -> float:
                 except torch.linalg.LinAlgError:  # diverged
                     forecast = future * math.nan
                 nmse.append((sample_power(forecast.cpu() - future) / sample_power(future)).ravel())
-    of_all_ranks = torch.from_numpy(np.concatenate(ranks.gather(torch.cat(nmse).numpy())))
+    of_all_ranks = torch.from_numpy(ranks.join(torch.cat(nmse).numpy()))
     return 10 * of_all_ranks.nan_to_num(1e30).clamp_min(1e-12).log10().mean().item()

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.optim import Adam, Optimizer
 
+from cpmamba import ranks
 from cpmamba.nn.precision import autocast
 from cpmamba.training.recipe import Recipe
 
@@ -27,15 +28,34 @@ class Muon(Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
-        for weight in group["params"]:
-            if weight.grad is None:
-                continue
+        weights = [weight for weight in group["params"] if weight.grad is not None]
+        for weight in weights:
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-            update = _orthogonalize(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
+        for weight, update in zip(weights, self._updates(weights), strict=True):
             size = 0.2 * max(update.shape) ** 0.5  # as large a step as Adam's at the same rate
             weight.mul_(1 - group["lr"] * _WEIGHT_DECAY)
             weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * size)
+
+    def _updates(self, weights: list[Any]) -> Iterable[Tensor]:
+        """Return each weight's step as a matrix. The ranks share out the work."""
+
+        def update(weight: Any) -> Tensor:
+            momentum = self.state[weight]["momentum"]
+            return _orthogonalize(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
+
+        if ranks.size() == 1 or not weights:
+            return map(update, weights)
+        sizes = [weight.numel() for weight in weights]
+        joined = weights[0].new_zeros(sum(sizes))
+        updates = [
+            part.view(len(weight), -1)
+            for part, weight in zip(joined.split(sizes), weights, strict=True)
+        ]
+        for index in ranks.share(sorted(range(len(weights)), key=sizes.__getitem__)):
+            updates[index].copy_(update(weights[index]))
+        distributed.all_reduce(joined, group=ranks.group(joined.device.type))
+        return updates
 
 
 def _orthogonalize(matrix: Tensor) -> Tensor:
