@@ -23,6 +23,11 @@ def test_coherent_input_is_left_untouched(shipped, users, noisy, snr_db, part, i
     np.testing.assert_array_equal(forecast.csi, shipped("mean").predict(history, condition=False))
 
 
+def test_fading_that_aliases_many_times_is_not_taken_for_jumps(shipped, users, noisy):
+    history = noisy(users(12, "paper-omni", interval_s=2e-2)[:, :16])
+    assert str(shipped("mean").forecast(history).conditioning) == ""
+
+
 @pytest.mark.parametrize("name", ["spectral", "spectral-fast", "prony-2d"])
 def test_random_phase_and_timing_cost_little(shipped, channel, jumpy, misfit, name):
     history, future = channel

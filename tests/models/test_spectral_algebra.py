@@ -7,8 +7,9 @@ import torch
 from cpmamba.models.spectral.beams import find_beams
 from cpmamba.models.spectral.fast.algebra import eliminate, invert
 from cpmamba.models.spectral.subspace import find_subspace
-from cpmamba.models.spectral.tones import block_starts, real_map, real_tones
+from cpmamba.models.spectral.tones import block_starts, real_tones
 from cpmamba.models.spectral.wiener import Tones
+from cpmamba.spectrum import real_map
 
 
 @pytest.fixture(autouse=True)

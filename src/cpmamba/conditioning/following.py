@@ -50,7 +50,7 @@ def follow(inputs: dict[str, Tensor]) -> dict[str, Tensor]:
 def find_jumps(window: Tensor, observed: Tensor) -> tuple[int, Tensor | None, Tensor]:
     """Return the first frame since the channel last changed, and steps and ways from there on."""
     start, nothing = 0, torch.zeros(1, 3, dtype=torch.long, device=window.device)
-    while window.shape[1] - start >= jumps.FEWEST_FRAMES:
+    while jumps.shows_jumps(window[0, start:].shape):
         held, whole = hold_gaps(window[:, start:], None if observed.all() else observed[:, start:])
         planes = Planes.of(torch.view_as_real(held))
         found = jumps.measure(planes)

@@ -6,11 +6,13 @@ where jumps put their power and motion puts none. Everything here is real and tr
 """
 
 import itertools
-from functools import lru_cache
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from cpmamba.conditioning import floors
+from cpmamba.conditioning.floors import SPAN
 from cpmamba.conditioning.offsets import (
     TINY,
     Planes,
@@ -24,13 +26,18 @@ from cpmamba.conditioning.offsets import (
 
 # How the jumps of one kind are removed.
 NONE, FEW, EVERY = 0, 1, 2
-SPAN = 4  # consecutive frames in one look at the spectrum's floor
 FEWEST_FRAMES = SPAN + 1
+_FEWEST_VALUES = 4  # in a frame; phase, timing and gain explain nearly any change of fewer
 _ROUGH = 0.015  # radians or nepers, RMS: less jitter than this is left alone
-_LOWEST_FLOOR = 1e-3  # of the power
 _WAYS = tuple(itertools.product((NONE, FEW, EVERY), repeat=3))
+_AGREED = 0.6  # squared size of the mean phase step: above it, the steps are not random
 _SHARP = 5.0  # times the usual bend of the steps: such a lone step hardly needs more proof
 _SLOW = 0.3  # of the power changes from frame to frame, at most, for that to hold
+
+
+def shows_jumps(shape: Sequence[int]) -> bool:
+    """Tell whether [time, antenna, subcarrier] is enough to tell a jump from motion."""
+    return shape[0] >= FEWEST_FRAMES and shape[1] * shape[2] >= _FEWEST_VALUES
 
 
 def measure(history: Planes) -> dict[str, Tensor]:
@@ -59,23 +66,20 @@ def measure(history: Planes) -> dict[str, Tensor]:
 
 def choose(history: Planes, steps: Tensor, rough: Tensor, whole: Tensor | None) -> Tensor:
     """Return the way for each kind, as [sample, 3]. `whole` [sample, time] marks usable frames."""
-    frames, antennas, subcarriers = map(int, history.real.shape[1:])
+    frames = int(history.real.shape[1])
     ways = torch.tensor(_WAYS, device=steps.device)
     removed = torch.stack([0 * steps, *_removals(steps)], 1)  # [sample, way, time - 1, kind]
     lagged = _lagged_sums(history, torch.cat([0 * removed[:, :, :1], removed.cumsum(2)], 2))
     looks = steps.new_ones(1, frames - SPAN + 1)
     if whole is not None:
         looks = whole.unfold(1, SPAN, 1).all(2).float()
-    floor = _floor(lagged, looks)
-    count = looks.sum(1, keepdim=True).clamp_min(1)
-    # Chance grows with fewer looks and values, and with fast fading on few antennas.
-    energy, carried = (lagged.real[:, -1:, at : at + frames - 1].sum(2) for at in (0, frames))
-    change = 1 - (carried / energy.clamp_min(TINY)).clamp(0, 1).square()
-    values = antennas * subcarriers
-    chance = 0.02 + 0.4 / count + 5 / (count * values).sqrt()
-    chance = chance + change * max(1 / antennas, 60 / values)
-    barred = (~rough).float() @ (ways > 0).float().T
+    floor = floors.in_time(lagged, looks)
+    # The share of power that each look's first step changes, once every offset is removed.
+    energy, carried = (lagged.real[:, -1, at : at + frames - SPAN + 1] for at in (0, frames))
+    changes = 1 - (carried / energy.clamp_min(TINY)).clamp(0, 1).square()
+    chance, change = _chance(history, steps, floor, changes, looks)
     cost = _costs(steps, removed[:, FEW], change < _SLOW, ways)
+    barred = (~rough).float() @ (ways > 0).float().T
     return ways[(floor.log() + cost * chance + 1e3 * barred).argmin(1)]
 
 
@@ -99,8 +103,8 @@ def breaks(change: Tensor) -> Tensor:
 
 def drift(steps: Tensor) -> Tensor:
     """Return what stays of each step [sample, 1, 3]: the mean Doppler shift, if phases agree."""
-    usual, agree = _usual_step(steps)
-    return usual * agree
+    usual, agreement = _usual_step(steps)
+    return usual * (agreement > _AGREED)
 
 
 def corrections(steps: Tensor, ways: Tensor, whole: Tensor | None = None) -> Tensor:
@@ -124,6 +128,29 @@ def corrections(steps: Tensor, ways: Tensor, whole: Tensor | None = None) -> Ten
     return last + fleeting * (mean - last) - so_far
 
 
+def _chance(
+    history: Planes, steps: Tensor, floor: Tensor, changes: Tensor, looks: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Return how far a coherent channel's log floor might fall, and the mean of `changes`.
+
+    The weights keep simulated channels of all sizes, speeds and SNRs clear of false findings.
+    """
+    antennas, subcarriers = map(int, history.real.shape[2:])
+    values, count = antennas * subcarriers, looks.sum(1, keepdim=True).clamp_min(1)
+    change = (changes * looks).sum(1, keepdim=True) / count
+    chance = 0.02 + 0.4 / count + 5 / (count * values).sqrt()
+    chance = chance + change * max(0.6 / antennas, 40 / values)
+    # Aliased fading fills the Doppler spectrum as jumps do, and lifts its floor above the noise.
+    fading = 0 * change + 0.5
+    if subcarriers >= 2 * SPAN:
+        noise = floors.in_frequency(Planes(history.real[:, -1], history.imag[:, -1]))
+        fading = (1 - 1.3 * noise / floor.amin(1, keepdim=True)).clamp_min(0)
+    # It gives itself away by phase steps that agree, or by changing more in one step than the next.
+    unsteady = ((changes - change).abs() * looks).sum(1, keepdim=True) / count
+    agreement = _usual_step(steps)[1][:, 0]
+    return chance + 4 * fading * agreement + 8 * (fading + 0.15) * unsteady * change, change
+
+
 def _costs(steps: Tensor, spikes: Tensor, slow: Tensor, ways: Tensor) -> Tensor:
     """Return what each of the `ways` must save, in units of chance. Removing less is cheaper."""
     bends = _wrapped(steps[:, 1:] - steps[:, :-1]).abs()
@@ -137,19 +164,19 @@ def _costs(steps: Tensor, spikes: Tensor, slow: Tensor, ways: Tensor) -> Tensor:
 
 def _removals(steps: Tensor) -> tuple[Tensor, Tensor]:
     """Return what to take from each step if jumps are `FEW`, and if they come at `EVERY` frame."""
-    usual, agree = _usual_step(steps)
+    usual, agreement = _usual_step(steps)
     steps = _wrapped(steps - usual)
     smooth = _median(steps[:, :-2], steps[:, 1:-1], steps[:, 2:])
     # Tukey's rule for the ends of a running median.
     first = _median(steps[:, :1], smooth[:, :1], 3 * smooth[:, :1] - 2 * smooth[:, 1:2])
     last = _median(steps[:, -1:], smooth[:, -1:], 3 * smooth[:, -1:] - 2 * smooth[:, -2:-1])
-    return steps - torch.cat([first, smooth, last], 1), steps + usual * ~agree
+    return steps - torch.cat([first, smooth, last], 1), steps + usual * (agreement <= _AGREED)
 
 
 def _usual_step(steps: Tensor) -> tuple[Tensor, Tensor]:
     mean = Planes(steps[..., :1].cos().mean(1, True), steps[..., :1].sin().mean(1, True))
-    agree = mean.real.square() + mean.imag.square() > 0.6
-    return torch.cat([mean.angle(), 0 * steps[:, :1, 1:]], 2), agree
+    agreement = mean.real.square() + mean.imag.square()
+    return torch.cat([mean.angle(), 0 * steps[:, :1, 1:]], 2), agreement
 
 
 def _lagged_sums(history: Planes, offsets: Tensor) -> Planes:
@@ -172,46 +199,9 @@ def _lagged_sums(history: Planes, offsets: Tensor) -> Planes:
     return Planes(*((part[:, :, :, None] * gain).flatten(1, 3) for part in sums))
 
 
-def _floor(lagged: Planes, looks: Tensor) -> Tensor:
-    """Return the harmonic mean of the eigenvalues of `SPAN` frames' covariance, at unit power."""
-    weights = _covariance_map(int(looks.shape[1]), looks.device)
-    weights = (looks @ weights).view(-1, 2 * int(lagged.real.shape[2]), SPAN * SPAN)
-    covariance = (torch.cat(lagged, 2) @ weights).view(-1, 27, SPAN, SPAN)
-    identity = torch.eye(SPAN, device=looks.device)
-    power = (covariance * identity).sum((2, 3), keepdim=True) / SPAN
-    matrix = covariance / power.clamp_min(TINY) + _LOWEST_FLOOR * identity
-    inverse = identity + 0 * matrix
-    system = torch.cat([matrix, inverse], 3)
-    for pivot in range(SPAN):
-        row = system[:, :, pivot : pivot + 1]
-        column = system[..., pivot : pivot + 1] - identity[:, pivot : pivot + 1]
-        system = system - column * (row / row[..., pivot : pivot + 1])
-    return SPAN / (system[..., SPAN:] * identity).sum((2, 3))
-
-
 def _median(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     return torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c))
 
 
 def _wrapped(offsets: Tensor) -> Tensor:
     return torch.cat([wrap(offsets[..., :1]), offsets[..., 1:]], -1)
-
-
-@lru_cache(maxsize=32)
-def _covariance_map(looks: int, device: torch.device) -> Tensor:
-    """Return [look, (part, lag and time, row, column)]: each look's share of the covariance.
-
-    The covariance is averaged forwards and backwards, and so is real in the basis of real tones.
-    """
-    frames = looks + SPAN - 1
-    identity = torch.eye(SPAN, dtype=torch.complex64)
-    to_real = ((1 - 1j) * identity + (1 + 1j) * identity.flip(0)) / 2
-    starts = [0, *itertools.accumulate(frames - lag for lag in range(SPAN))]
-    weights = torch.zeros(looks, 2, starts[-1], SPAN, SPAN)
-    look = torch.arange(looks)
-    for earlier, later in itertools.combinations_with_replacement(range(SPAN), 2):
-        for part, unit in enumerate((1, 1j)):
-            term = unit * to_real[:, later, None] * to_real[:, earlier].conj()
-            term = term if later == earlier else term + term.mH
-            weights[look, part, starts[later - earlier] + earlier + look] = term.real
-    return weights.flatten(1).to(device)

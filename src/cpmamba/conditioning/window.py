@@ -53,7 +53,7 @@ class Conditioner:
         `mask` is the user's own. Unless `enabled`, what is missing is only counted.
         """
         findings, null = Conditioning.nothing(len(history)), None
-        enabled = enabled and history.shape[1] >= jumps.FEWEST_FRAMES
+        enabled = enabled and jumps.shows_jumps(history.shape[1:])
         if observed is not None:
             findings.dropped_frames[:] = (~observed.flatten(2).any(2)).sum(1).cpu()
             sounded = observed.new_ones(1, 1, 1, 1) if mask is None else mask

@@ -47,7 +47,7 @@ def window_program(
         history = inputs["history"][:, -plan.frames :]
         peak = peak_of(history)
         history = history / peak
-        if condition and plan.frames >= jumps.FEWEST_FRAMES:
+        if condition and jumps.shows_jumps((plan.frames, *shape[1:])):
             history, _ = jumps.align(history)
         future, expected = network.from_scaled(history, plan)
         return {"future": future * peak} | ({"expected_nmse": expected} if expected_nmse else {})
@@ -63,6 +63,7 @@ def step_program(
     The whole filter is redesigned at every step, so the state holds none of it.
     """
     step = Step(network, shape, request)
+    condition = condition and jumps.shows_jumps((WINDOW, *shape))
     carried = ("track", "next_frame", "rows", "memory", "span")
 
     def advance(inputs: State) -> State:

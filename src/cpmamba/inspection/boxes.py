@@ -36,7 +36,7 @@ class Boxes:
     @classmethod
     def of(cls, band: Band) -> "Boxes":
         if isinstance(band, StoredBand):
-            return cls(band._array, band._time)
+            return cls(band.array, band.time)
         if isinstance(band, Joined):
             return cls.of(band.earlier)._followed_by(cls.of(band.later))
         if isinstance(band, np.ndarray):

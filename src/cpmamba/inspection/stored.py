@@ -45,7 +45,7 @@ def describe(path: str | os.PathLike[str], options: Mapping[str, Any]) -> Stored
     path = Path(path).expanduser()
     if (contents := _contents(path, options)) is None:
         return None
-    if path.suffix.lower() in (".h5", ".hdf5") and hdf5.read(opening._source(path), path):
+    if path.suffix.lower() in (".h5", ".hdf5") and hdf5.read(opening.open_source(path), path):
         return Stored(_listed(contents), "observed", STANDARD, contents.variables["observed"].shape)
     layout = options.get("layout") and options["layout"].lower()
     choice = choose(contents, layout, _names(options), options.get("variable"))
@@ -54,13 +54,15 @@ def describe(path: str | os.PathLike[str], options: Mapping[str, Any]) -> Stored
 
 def _contents(path: Path, options: Mapping[str, Any]) -> Contents | None:
     if path.is_dir():
-        return opening._folder(path)
+        return opening.folder_contents(path)
     if container := opening.CONTAINERS.get(path.suffix.lower()):
-        return container(opening._source(path), path.stem)
+        return container(opening.open_source(path), path.stem)
     if options.get("dtype") is None:
         return None
     paired = "complex" in (_names(options) or ())
-    return raw.contents(opening._source(path), options["shape"], options["dtype"], paired=paired)
+    return raw.contents(
+        opening.open_source(path), options["shape"], options["dtype"], paired=paired
+    )
 
 
 def _names(options: Mapping[str, Any]) -> tuple[str, ...] | None:

@@ -5,10 +5,10 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from cpmamba.conditioning.jumps import shows_jumps
 from cpmamba.inspection.gaps import Places
 from cpmamba.inspection.spreads import Span
 from cpmamba.inspection.stored import Variable
-from cpmamba.inspection.window import shows_jumps
 from cpmamba.io.axes import STANDARD
 from cpmamba.report.content import printable
 

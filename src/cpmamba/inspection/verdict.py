@@ -13,7 +13,7 @@ from cpmamba import zoo
 from cpmamba.conditioning.jumps import FEWEST_FRAMES
 from cpmamba.conditioning.offsets import offsets_between, with_offsets
 from cpmamba.inspection.spreads import NEAR_ALIASING, Measured
-from cpmamba.inspection.window import Signal, shows_jumps
+from cpmamba.inspection.window import Signal
 from cpmamba.predictor import Predictor
 
 Kind = Literal["predictable", "static", "too fast", "too noisy", "noise", "too short", "empty"]
@@ -105,7 +105,6 @@ def _forecast(
         window.raw[None, :history],
         horizon,
         mask=window.observed[None, :history],
-        condition=shows_jumps(window.raw.shape),
     )
     return found.csi[0][:, signal.antennas], found.expected_nmse[0]
 

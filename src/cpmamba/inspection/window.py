@@ -1,6 +1,5 @@
 """The windows that are analysed: on an even clock, near 1 in size, and conditioned."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,17 +7,14 @@ import torch
 from torch import Tensor
 
 from cpmamba.conditioning import Conditioner, Conditioning
-from cpmamba.conditioning.jumps import FEWEST_FRAMES
 from cpmamba.csi import CSI
 from cpmamba.inspection.sampling import Sample, Stretch, evenly
-from cpmamba.missing import fill_missing, find_observed
+from cpmamba.missing import find_observed
 from cpmamba.models.spectral.beams import MIN_NOISE, find_beams, observed_noise
 from cpmamba.timeline import Clock
 
 ANALYSED_VALUES = 1 << 22
 MOST_ANALYSED = 32  # windows
-_FEWEST_IN_A_FRAME = 4  # values; phase, timing and gain explain nearly any change of fewer
-_FEW_VALUES = 256  # in a window whose gaps leave too little to estimate the noise from
 
 
 @dataclass(frozen=True)
@@ -70,11 +66,6 @@ class Signal:
         return self.noise / (self.power - self.noise)
 
 
-def shows_jumps(shape: Sequence[int]) -> bool:
-    """Tell whether [time, antenna, subcarrier] is enough to tell a jump from motion."""
-    return shape[0] >= FEWEST_FRAMES and shape[1] * shape[2] >= _FEWEST_IN_A_FRAME
-
-
 def pick_windows(data: CSI, sample: Sample, interval_s: float | None) -> list[Window]:
     """Condition an even spread of the stretches that hold the most frames with anything in them."""
     placed = [_place(data, own, sample.frames, interval_s) for own in sample.stretches]
@@ -91,20 +82,8 @@ def pick_windows(data: CSI, sample: Sample, interval_s: float | None) -> list[Wi
 def _noise_energy(values: Tensor, kept: Tensor) -> float:
     energy = float(values.abs().square().sum())
     unit = values / (energy / int(kept.sum())) ** 0.5
-    if kept.all():
-        share = find_beams(unit)[2]
-    elif unit.numel() > _FEW_VALUES and not _scattered(kept):
-        share = observed_noise(unit, kept)
-    else:  # filled values carry no noise
-        filled = fill_missing(unit[None], kept[None])[0]
-        share = find_beams(filled)[2]
-        share = share / float(kept.float().mean()) if share > 2 * MIN_NOISE else 0
+    share = find_beams(unit)[2] if kept.all() else observed_noise(unit, kept)
     return energy * min(share, 0.99) if share > 1.01 * MIN_NOISE else 0.0
-
-
-def _scattered(kept: Tensor) -> bool:
-    """Tell whether most frames have gaps of their own, which leaves no whole block to analyse."""
-    return 2 * len({frame.tobytes() for frame in kept.numpy()}) > len(kept) + 2
 
 
 def _live_frames(stretch: Stretch) -> np.ndarray:
@@ -133,9 +112,7 @@ def _condition(stretch: Stretch, rows: np.ndarray) -> Window:
     usable = sounded & there & values.isfinite()
     raw, observed, peak = find_observed(values, usable, (slice(0, 1), slice(0, len(rows))))
     raw = torch.view_as_complex(torch.view_as_real(raw) / peak[..., None])
-    found = Conditioner()(
-        raw, observed, None if mask is None else mask & there, shows_jumps(raw.shape[1:])
-    )
+    found = Conditioner()(raw, observed, None if mask is None else mask & there)
     return Window(
         sample=stretch.sample,
         stored=np.where(rows >= 0, rows + stretch.frames.start, -1),

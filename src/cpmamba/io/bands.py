@@ -29,7 +29,7 @@ class StoredBand:
     """
 
     def __init__(self, array: Array, sample_axes: int, path: object) -> None:
-        self._array, self._time, self._path = array, sample_axes, path
+        self.array, self.time, self._path = array, sample_axes, path
         time, shape = sample_axes, array.shape
         frame = math.prod(shape[time + 1 :])
         self.shape = (
@@ -56,7 +56,7 @@ class StoredBand:
         shape = (len(index[0]), len(frames), *self.shape[2:])
         if 0 in shape:
             return np.empty(shape, self.dtype)
-        cells: tuple[Any, ...] = np.unravel_index(index[0], self._array.shape[: self._time])
+        cells: tuple[Any, ...] = np.unravel_index(index[0], self.array.shape[: self.time])
         with reading(self._path):
             if self._view is not None:
                 values = self._convert(self._view()[(*cells, index[1])])
@@ -67,8 +67,8 @@ class StoredBand:
 
     def _gather(self, cells: np.ndarray, start: int, stop: int) -> np.ndarray:
         """Read frames `start` to `stop` of the samples at `cells`, [sample axis, sample]."""
-        time, piece = self._time, self._piece
-        out = np.empty((cells.shape[1], stop - start, *self._array.shape[time + 1 :]), self.dtype)
+        time, piece = self.time, self._piece
+        out = np.empty((cells.shape[1], stop - start, *self.array.shape[time + 1 :]), self.dtype)
         slabs, inside = np.divmod(cells, np.array(piece[:time])[:, None])
         keys = np.ravel_multi_index(tuple(slabs), self._counts[:time])
         order = np.argsort(keys, kind="stable")
@@ -86,14 +86,14 @@ class StoredBand:
         """Return where a piece lies in the array, and its values."""
         box = tuple(
             slice(index * step, min((index + 1) * step, length))
-            for index, step, length in zip(place, self._piece, self._array.shape, strict=True)
+            for index, step, length in zip(place, self._piece, self.array.shape, strict=True)
         )
         if not self._keeps:
-            return box, self._convert(self._array.read(box))
+            return box, self._convert(self.array.read(box))
         number = int(np.ravel_multi_index(place, self._counts))
         offset = number * math.prod(self._piece) * self.dtype.itemsize
         if number not in self._kept:
-            self._store.write(offset, np.ascontiguousarray(self._convert(self._array.read(box))))
+            self._store.write(offset, np.ascontiguousarray(self._convert(self.array.read(box))))
             self._kept.add(number)
         shape = [part.stop - part.start for part in box]
         pages = self._store.map(offset, math.prod(shape) * self.dtype.itemsize)

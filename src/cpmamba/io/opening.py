@@ -77,8 +77,8 @@ def _open(
 ) -> Contents | CSI:
     """Return a file's arrays, or its data set if the format says all there is to say."""
     if path.is_dir():
-        return _folder(path)
-    source, suffix = _source(path), path.suffix.lower()
+        return folder_contents(path)
+    source, suffix = open_source(path), path.suffix.lower()
     if layout in CAPTURES:
         return wifi.read(source, layout, path)
     if shape is not None or dtype is not None:
@@ -94,7 +94,7 @@ def _open(
     raise ValueError(f"its suffix is none of {', '.join(CONTAINERS)} and .dat; {wifi.OTHER_KINDS}")
 
 
-def _source(path: Path) -> Source:
+def open_source(path: Path) -> Source:
     if not path.is_file():
         raise ValueError("it is not a file" if path.exists() else "it does not exist")
     if path.stat().st_size == 0:
@@ -103,7 +103,7 @@ def _source(path: Path) -> Source:
         return Source(file)
 
 
-def _folder(folder: Path) -> Contents:
+def folder_contents(folder: Path) -> Contents:
     """Gather the files that are named like the parts of a known layout."""
     arrays: dict[str, Array] = {}
     matlab = False
@@ -111,7 +111,7 @@ def _folder(folder: Path) -> Contents:
         suffix = path.suffix.lower()
         if suffix in CONTAINERS and any(layout.sets([path.stem]) for layout in LAYOUTS.values()):
             try:
-                found = CONTAINERS[suffix](_source(path), path.stem)
+                found = CONTAINERS[suffix](open_source(path), path.stem)
             except ValueError as error:
                 raise ValueError(f"{path.name}: {error}") from error
             own = [path.stem] if path.stem in found.variables else list(found.variables)

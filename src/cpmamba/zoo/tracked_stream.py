@@ -107,13 +107,15 @@ class TrackedStream(Stream):
 
     def _review(self, user: TrackedUser, state: State, row: int, age: int, forced: bool) -> State:
         """Look for jumps in a user's window. Return what must change in their state before it."""
-        window = torch.stack([*user.frames][-age:])[None]
+        window = torch.stack([*user.frames][0 if forced else -age :])[None]
         observed = ~window.isnan()
         window = window.where(observed, 0)
         peak = torch.view_as_real(window).abs().max()
         start, steps, ways = following.find_jumps(window / peak, observed)
-        if steps is None:
+        if steps is None and not forced:
             return {}
+        if steps is None:  # so its filled frames go in as they are
+            start, steps = 0, window.real.new_zeros(1, window.shape[1] - 1, 3)
         ways = ways * self.condition
         followed = (ways == jumps.EVERY).float()
         drift = jumps.drift(steps)[:, 0] * followed

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from cpmamba.missing import fill_missing
+
 MIN_NOISE = 2e-5  # of the sample's power: cleaner input is treated as 47 dB
 _FEW_VALUES = 256
 _NOISE_PATCH = (16, 32, 48)  # frames, antennas and subcarriers: enough to find an empty range
@@ -44,6 +46,13 @@ def observed_noise(history: Tensor, observed: Tensor) -> float:
     patch = _patch(history.shape)
     if observed[patch].any():
         history, observed = history[patch], observed[patch]
+    patterns = len({frame.tobytes() for frame in observed.numpy(force=True)})
+    if patterns > 1 and (history.numel() <= _FEW_VALUES or 2 * patterns > len(observed) + 2):
+        # No whole block is left to analyse, so fill the gaps, and allow for their having no noise.
+        filled = fill_missing(history[None], observed[None])[0]
+        noise = find_beams(filled)[2]
+        clean = noise < 2 * MIN_NOISE * float(filled.abs().square().mean())
+        return 0.0 if clean else noise / float(observed.float().mean())
     bounds = []
     for axis in range(3):
         rows, seen = (part.movedim(axis, 0).flatten(1) for part in (history, observed))

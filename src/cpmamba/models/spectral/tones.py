@@ -1,18 +1,12 @@
 """Real tones, and the blocks of a wide band.
 
 A tone exp(2 pi j f n), with n counted from the middle of a window, turns into the real vector
-cos + sin under one fixed unitary map. After that map every covariance is real, which makes solves
+cos + sin under `real_map`. After that map every covariance is real, which makes solves
 four times cheaper, and a complex window counts as two real snapshots.
 """
 
 import torch
 from torch import Tensor
-
-
-def real_map(length: int) -> Tensor:
-    """Return that unitary map, as complex128 [length, length]."""
-    identity = torch.eye(length, dtype=torch.complex128)
-    return ((1 - 1j) * identity + (1 + 1j) * identity.flip(0)) / 2
 
 
 def real_tones(length: int, frequency: Tensor) -> Tensor:
