@@ -122,3 +122,12 @@ def test_the_training_of_a_checkpoint_is_stated(users):
     result = evaluate({"net": "cpmamba-small", "mine": lambda past: past[:, -4:]}, users(10)[:1])
     assert "steps of the fast recipe" in result.setup.training["net"]
     assert result.setup.training["mine"] == "not recorded"
+
+
+def test_by_the_papers_protocol_a_perfect_forecast_has_the_floor_in_every_resample():
+    rng = np.random.default_rng(0)
+    static = rng.normal(size=(200, 1, 4, 12, 2)).view(complex)[..., 0].repeat(20, 1)
+    static *= 10 ** rng.normal(0, 0.5, (200, 1, 1, 1))  # a few users hold most of the power
+    score = evaluate("hold", static, snr_db=np.inf, protocol="paper").score("hold")
+    assert score.nmse_interval == pytest.approx([1 / (1 + 10**1.8)] * 2, rel=0.05)
+    assert np.isnan(score.rmse_interval).all()

@@ -104,7 +104,7 @@ def test_intervals_over_seeds_hold_the_truth_95_times_in_100(seeds):
 
 
 @pytest.mark.parametrize(("share", "expected"), [(1, 0.0156), (0.5, 0.0156 + 0.9844 / 4), (0, 1)])
-def test_an_error_that_all_users_share_is_the_same_in_every_resample(share, expected):
+def test_an_error_that_all_users_share_is_the_same_in_every_resample(share, expected, monkeypatch):
     random = np.random.default_rng(0)
     gain = 10 ** (random.normal(0, 10, (60, 1, 1, 1)) / 20)  # users spread by 10 dB
     still = (gain * np.ones((20, 8, 48))).astype(np.complex64)
@@ -112,10 +112,15 @@ def test_an_error_that_all_users_share_is_the_same_in_every_resample(share, expe
     def oracle(history):  # at this SNR, the history is the future
         return share * history[:, -4:]
 
-    result = cpmamba.evaluate({"it": oracle}, still, protocol="paper", snr_db=200, link=False)
-    nmse, rmse = (np.tile(result.draws("it", metric), (2, 1)) for metric in ("nmse", "rmse"))
-    for draws in with_noise_of_each_set(nmse, rmse):
-        assert draws[0] == nmse[0, 0]
+    def scored():
+        result = cpmamba.evaluate({"it": oracle}, still, protocol="paper", snr_db=200, link=False)
+        return [np.tile(result.draws("it", metric), (2, 1)) for metric in ("nmse", "rmse")]
+
+    fresh = scored()[0][0]
+    # The records of version 0.1 kept the first set's noise in every resample.
+    monkeypatch.setattr("cpmamba.evaluation.protocols.NOISE_FLOOR", 0)
+    for draws in (fresh, *with_noise_of_each_set(*scored())):
+        assert draws[0] == pytest.approx(fresh[0])
         assert Estimate.of(draws) == pytest.approx([expected] * 3, rel=0.01)
 
 

@@ -10,6 +10,7 @@ from cpmamba.evaluation.batches import Batch, Batches
 from cpmamba.evaluation.frames import ratio
 
 PAPER_TARGET_SNR_DB = 18.0
+NOISE_FLOOR = 1 / (1 + 10 ** (PAPER_TARGET_SNR_DB / 10))  # the NMSE of a perfect forecast
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Protocol(ABC):
     @abstractmethod
     def nmse_terms(self, levels: Levels) -> tuple[np.ndarray, np.ndarray]:
         """Return each error's weight, and the terms [window, step] of NMSE's denominator."""
+
+    def resampled_error(self, error: np.ndarray, levels: Levels) -> np.ndarray:
+        """Return weighted errors [window, step] with the same sums, fit to be resampled."""
+        return error
 
     @abstractmethod
     def unit_power(self, levels: Levels, snr: int) -> np.ndarray:
@@ -90,7 +95,23 @@ class Paper(Protocol):
         return history[batch.chosen], target[batch.chosen]
 
     def nmse_terms(self, levels: Levels) -> tuple[np.ndarray, np.ndarray]:
-        return np.ones(1), levels.target_power
+        return np.ones(1), self._own_power(levels)
+
+    def resampled_error(self, error: np.ndarray, levels: Levels) -> np.ndarray:
+        return error + self._own_power(levels) - levels.target_power
+
+    def _own_power(self, levels: Levels) -> np.ndarray:
+        """Share the targets' noise out by each window's power, and return that power with it.
+
+        A few strong users set a whole set's noise. A resample that kept the first set's noise would
+        swing by several dB, where a new set does not.
+        """
+        power, present = levels.target_power, levels.present
+        mean = np.stack(
+            [ratio(*map(self._speed_mean, step)) for step in zip(power.T, present.T, strict=True)],
+            1,
+        )
+        return (power - NOISE_FLOOR * mean * present) / (1 - NOISE_FLOOR)
 
     def unit_power(self, levels: Levels, snr: int) -> np.ndarray:
         frames, power, squared = map(self._speed_mean, levels.noisy_moments[:, snr].T)

@@ -116,7 +116,7 @@ class Result:
     ) -> Score:
         """Return all errors, averaged over whichever of SNR, speed and step is left out."""
         draws = error_draws(self._sums(self._totals, name, snr_db, speed_kmh, step))
-        nmse, rmse, mae = (Estimate.of(draws[metric]) for metric in ("nmse", "rmse", "mae"))
+        nmse, rmse, mae = (self._estimate(each, draws[each]) for each in ("nmse", "rmse", "mae"))
         with np.errstate(divide="ignore"):
             nmse_db = Estimate(*(10 * np.log10(nmse)).tolist())
         windows, tracks = self._bootstrap.count(self._groups(speed_kmh))
@@ -145,7 +145,12 @@ class Result:
 
     def estimate(self, name: str, metric: str, **where: Any) -> Estimate:
         """Return one of `metrics` with its interval. It takes `score`'s arguments."""
-        return Estimate.of(self.draws(name, metric, **where))
+        return self._estimate(metric, self.draws(name, metric, **where))
+
+    def _estimate(self, metric: str, draws: np.ndarray) -> Estimate:
+        # The paper's unit for these comes from the whole set, which resamples do not follow.
+        unsound = self.setup.protocol == "paper" and metric in ("rmse", "mae")
+        return Estimate.of(draws[:1] if unsound else draws)
 
     def difference(self, name: str, other: str, metric: str = "nmse_db", **where: Any) -> Estimate:
         """Return `name`'s metric minus `other`'s, with an interval from the same resamples."""

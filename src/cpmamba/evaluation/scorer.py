@@ -71,10 +71,14 @@ class Scorer:
         weight, power = self._rules.nmse_terms(levels)
         for snr, (squared, absolute, unaligned, expected) in enumerate(self._errors[name]):
             unit = self._rules.unit_power(levels, snr)[:, None]
+            error, plain = (  # two real numbers make a complex value
+                self._rules.resampled_error(2 * part * weight, levels)
+                for part in (squared, unaligned)
+            )
             terms.append(
                 Terms(
-                    error=2 * squared * weight,  # two real numbers to a complex value
-                    unaligned=2 * unaligned * weight,
+                    error=error,
+                    unaligned=plain,
                     noise=levels.target_noise[:, None] * levels.present * weight,
                     power=power,
                     squared=squared / unit,

@@ -50,10 +50,10 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, draws: np.ndarray, tail: float = TAIL) -> "Estimate":
+    def of(cls, draws: np.ndarray) -> "Estimate":
         """Summarise a statistic of the data itself, in draw 0, and of its resamples."""
         resampled = draws[1:][np.isfinite(draws[1:])]
-        ends = np.quantile(resampled, [tail, 1 - tail]) if len(resampled) else [np.nan, np.nan]
+        ends = np.quantile(resampled, [TAIL, 1 - TAIL]) if len(resampled) else [np.nan, np.nan]
         return cls(float(draws[0]), *map(float, ends))
 
 
@@ -132,7 +132,7 @@ def error_draws(sums: np.ndarray) -> dict[str, np.ndarray]:
     terms = Terms(*sums)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = {
-            "nmse": terms.error / terms.power,
+            "nmse": (terms.error / terms.power).clip(min=0),  # a resample may hold noise alone
             "unaligned_nmse": terms.unaligned / terms.power,
             "noise_floor": terms.noise / terms.power,
             "net_nmse": ((terms.error - terms.noise) / (terms.power - terms.noise)).clip(min=0),

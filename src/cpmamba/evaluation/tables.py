@@ -32,7 +32,7 @@ def summary(result: "Result") -> rich.table.Table:
                 "predictor": name,
                 "SNR": f"{snr_db:g}" if len(setup.snrs_db) > 1 else "",
                 "aligned NMSE" if aligned else "NMSE": number_text(score.nmse),
-                "95% interval": f"{low}-{high}" if low else "",
+                "95% interval": f"{low}\N{EN DASH}{high}" if low else "",
                 "dB": f"{score.nmse_db:.1f}",
                 "floor": number_text(score.noise_floor),
                 "net NMSE": number_text(score.net_nmse),

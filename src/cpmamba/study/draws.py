@@ -2,18 +2,13 @@
 
 import numpy as np
 
-from cpmamba.evaluation.protocols import PAPER_TARGET_SNR_DB
+from cpmamba.evaluation.protocols import NOISE_FLOOR
 
-NOISE_FLOOR = 1 / (1 + 10 ** (PAPER_TARGET_SNR_DB / 10))  # the NMSE of a perfect forecast
 _MOST_LUCK = 30  # in the log of an error: the tails of two seeds would overflow
 
 
 def with_noise_of_each_set(nmse: np.ndarray, rmse: np.ndarray) -> np.ndarray:
-    """Return NMSE [1 + point, draw] as if each resample's targets had noise by its own power.
-
-    The paper's protocol sets the noise by a whole set's power, which a few users decide. A
-    resample keeps the first set's noise, and so would swing by several dB where a new set does not.
-    """
+    """Migrate NMSE [1 + point, draw] of a record whose resamples all kept the first set's noise."""
     power = rmse[1:] ** 2 / nmse[1:]
     power /= power[:, :1]
     error, signal = nmse[1:] * power - NOISE_FLOOR, power - NOISE_FLOOR  # both without the noise

@@ -88,7 +88,8 @@ class Experiments:
             )
             for metric in METRICS
         }
-        return Record({"points": list(points), "training": result.setup.training[job.model]}, draws)
+        notes = {"points": list(points), "training": result.setup.training[job.model]}
+        return Record(notes | {"noise_resampled": True}, draws)
 
     def _score_impaired(self, name: str, predictor: Predictor, data: CSI) -> Record:
         cases = evaluate(

@@ -24,7 +24,9 @@ def _missing() -> np.ndarray:
 
 def _draws(score: Record, metric: str) -> np.ndarray:
     draws = score.arrays[metric]
-    return with_noise_of_each_set(draws, score.arrays["rmse"]) if metric == "nmse" else draws
+    if metric == "nmse" and not score.notes.get("noise_resampled"):
+        return with_noise_of_each_set(draws, score.arrays["rmse"])
+    return draws
 
 
 class Findings:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
 from cpmamba.evaluation import robustness as robust
+from cpmamba.evaluation.protocols import NOISE_FLOOR
 from cpmamba.evaluation.provenance import budget_text
 from cpmamba.evaluation.scores import Estimate
 from cpmamba.report import Cell, Table
@@ -11,7 +12,6 @@ from cpmamba.report.content import Quoted
 from cpmamba.report.versions import software_versions, versions_text
 from cpmamba.study import convergence, published
 from cpmamba.study.costs import FRAMES
-from cpmamba.study.draws import NOISE_FLOOR
 from cpmamba.study.experiments import METRICS
 from cpmamba.study.findings import FITTED_LENGTHS, Findings
 from cpmamba.study.plan import ABLATIONS, OURS, ROBUSTNESS, SNR_DB, Sweep
