@@ -19,6 +19,7 @@ from cpmamba.conditioning.offsets import (
     add_offsets,
     correlate,
     fit_offsets,
+    last_whole,
     positions,
     power_of,
     wrap,
@@ -115,11 +116,7 @@ def corrections(steps: Tensor, ways: Tensor, whole: Tensor | None = None) -> Ten
     few, every = _removals(steps)
     removed = few * (ways == FEW)[:, None] + every * (ways == EVERY)[:, None]
     so_far = torch.cat([0 * removed[:, :1], removed.cumsum(1)], 1)
-    last = so_far[:, -1:]
-    if whole is not None:
-        frame = (whole * torch.arange(whole.shape[1], device=whole.device)).argmax(1)
-        last = so_far[torch.arange(len(frame)), frame][:, None]
-    mean = so_far.mean(1, keepdim=True)
+    last, mean = last_whole(so_far, whole), so_far.mean(1, keepdim=True)
     variance = (so_far - mean).square().mean(1, keepdim=True)
     fleeting = (removed.square().mean(1, keepdim=True) / (2 * variance).clamp_min(TINY)).clamp_max(
         1

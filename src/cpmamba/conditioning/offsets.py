@@ -111,6 +111,14 @@ def with_offsets(frames: Tensor, offsets: Tensor) -> Tensor:
     return torch.complex(*planes)
 
 
+def last_whole(offsets: Tensor, whole: Tensor | None) -> Tensor:
+    """Pick from [sample, time, 3] the last frame that `whole` [sample, time] marks."""
+    if whole is None:
+        return offsets[:, -1:]
+    frame = (whole * torch.arange(whole.shape[1], device=whole.device)).argmax(1)
+    return offsets[torch.arange(len(frame)), frame][:, None]
+
+
 def positions(like: Tensor) -> Tensor:
     """Number the last axis from its middle."""
     return _positions(int(like.shape[-1]), like.device)

@@ -3,19 +3,24 @@
 import torch
 from torch import Tensor
 
-from cpmamba.conditioning.offsets import positions
+from cpmamba.conditioning.offsets import last_whole, positions
+from cpmamba.missing import fill_missing
 
 SPAN = 8  # consecutive frames whose covariance is taken to be constant in time
 FEWEST_FRAMES = SPAN + 4
 _STIFFNESS = (0.05, 0.05, 10.0)  # holds each kind near zero where the likelihood is flat
 
 
-def refinements(history: Tensor, free: Tensor) -> Tensor:
+def refinements(history: Tensor, free: Tensor, whole: Tensor | None) -> Tensor:
     """Return offsets [sample, time, 3] that make a nearly aligned history more stationary.
 
     This is one Gauss-Newton step on the Gaussian likelihood. `free` [sample, 3] marks the kinds
-    that may change. The last frame's offsets are zero.
+    that may change, and `whole` [sample, time] the frames that were not dropped. The last whole
+    frame's offsets are zero.
     """
+    if whole is not None:
+        free = free & (whole.sum(1, keepdim=True) >= FEWEST_FRAMES)
+        history = fill_missing(history, (whole | ~free.any(1, keepdim=True))[:, :, None, None])
     _, frames, _, subcarriers = history.shape
     position = positions(history.real) / subcarriers * 12**0.5  # of unit variance
     rows = history.flatten(2)
@@ -44,4 +49,4 @@ def refinements(history: Tensor, free: Tensor) -> Tensor:
         curvature * free[:, None] * free[..., None] + stiffness, downhill * free
     )
     offsets = change.view(-1, 3, frames).mT * change.new_tensor([1, 12**0.5 / subcarriers, 1])
-    return (offsets - offsets[:, -1:]).float()
+    return (offsets - last_whole(offsets, whole)).float()

@@ -109,9 +109,9 @@ class Conditioner:
             observed = observed & (whole | ~rows[:, None])[:, :, None, None]
             history = history * observed
         history = with_offsets(history, offsets)
-        free = (ways == jumps.EVERY) & (True if whole is None else whole.all(1, keepdim=True))
+        free = ways == jumps.EVERY
         if self._refine and history.shape[1] >= refinement.FEWEST_FRAMES and free.any():
-            history = with_offsets(history, refinement.refinements(history, free))
+            history = with_offsets(history, refinement.refinements(history, free, whole))
         return history, observed
 
     def _run(

@@ -3,7 +3,6 @@
 import hashlib
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 from typing import Any, Protocol
 
@@ -13,6 +12,7 @@ from einops import rearrange
 from torch import Tensor
 
 from cpmamba import ranks
+from cpmamba.conditioning import Conditioning
 from cpmamba.noise import add_noise, generator_for
 from cpmamba.request import Example, Request
 from cpmamba.timeline import fingerprint, split_in_time
@@ -108,11 +108,16 @@ class WindowExamples:
         for start in ranks.share(range(0, len(self._held_out), 8)):
             chosen = self._held_out[start : start + 8]
             rows, _ = read_rows(self._validation_windows, chosen, self._condition)
-            yield self._example(
-                rows, generator_for(self._recipe.seed, 2, start), noisy_future=False
-            )
+            if len(rows):
+                generator = generator_for(self._recipe.seed, 2, start)
+                yield self._example(rows, generator, noisy_future=False)
 
     def check(self) -> None:
+        if self.request.subcarrier_offset and self._sampled().jumps.any(1).mean() > 0.5:
+            raise ValueError(
+                "these frames jump in phase, timing or gain, so another band's future cannot be "
+                "learned from them; train on the observed band"
+            )
         with ranks.together():
             for chosen in map(self._windows_of, ranks.share(range(1, self._pools))):
                 pieces = (_stored(self._windows, piece) for piece in _pieces(self._windows, chosen))
@@ -121,8 +126,9 @@ class WindowExamples:
                 ):
                     with ranks.alone():  # only gaps can be at fault, and they take long to judge
                         self._read_together(chosen)
-            for _ in self.validation():
-                pass
+            usable = sum(len(example.history) for example in self.validation())
+        if not ranks.total(usable):
+            raise _incomplete(f"{len(self._held_out)} validation windows")
         self.batch(0)
 
     def identity(self) -> dict[str, Any]:
@@ -143,12 +149,16 @@ class WindowExamples:
 
     def notes(self) -> list[str]:
         """Say how a recording was split, and what conditioning does to some of the windows."""
-        some = self._training[np.unique(np.linspace(0, len(self._training) - 1, 32, dtype=int))]
-        done = None
-        with suppress(ValueError):  # so few may be unusable where the whole is not
-            done = read_rows(self._windows, some, self._condition)[1].describe("sampled window")
+        done = self._sampled().describe("sampled window")
         split = "one recording: training on its first 70%; its last 20% is kept for evaluate"
         return [*[split] * self._in_time, *filter(None, [done])]
+
+    def _sampled(self) -> Conditioning:
+        some = self._training[np.unique(np.linspace(0, len(self._training) - 1, 32, dtype=int))]
+        pieces = _pieces(self._windows, some)
+        return Conditioning.joined(
+            [read_rows(self._windows, p, self._condition)[1] for p in pieces]
+        )
 
     def _checksum(self) -> str:
         """Cover every value and the split, where the fingerprint samples a few windows."""
@@ -168,14 +178,14 @@ class WindowExamples:
         each, width = (antennas, 1) if self._per_antenna else (1, antennas)  # rows of a window
         own, filled = np.array_split(chosen, ranks.size())[ranks.rank()], 0
         shape = (len(own) * each, frames + self._windows.task.horizon, width, subcarriers)
-        with suppress(ValueError):  # a piece may be unusable where the whole is not
-            with ranks.together():
-                rows = np.empty(shape, np.complex64)
-                for piece in map(self._read, _pieces(self._windows, own)):
-                    rows[filled : filled + len(piece)] = piece.numpy()
-                    filled += len(piece)
-            return torch.from_numpy(ranks.join(rows[:filled]))
-        return self._read(chosen)
+        with ranks.together():
+            rows = np.empty(shape, np.complex64)
+            for piece in map(self._read, _pieces(self._windows, own)):
+                rows[filled : filled + len(piece)] = piece.numpy()
+                filled += len(piece)
+        if not len(rows := ranks.join(rows[:filled])):
+            raise _incomplete(f"{len(chosen)} windows read together")
+        return torch.from_numpy(rows)
 
     def _read(self, chosen: np.ndarray) -> Tensor:
         rows, _ = read_rows(self._windows, chosen, self._condition)
@@ -203,6 +213,13 @@ class WindowExamples:
         if noisy_future:
             future = add_noise(future, snr_db, generator, power=1.0)
         return Example(add_noise(history, snr_db, generator, power=1.0), {self.request: future})
+
+
+def _incomplete(windows: str) -> ValueError:
+    return ValueError(
+        f"a future frame is dropped or incomplete in all {windows}; "
+        "training needs futures that cover the band"
+    )
 
 
 def _pieces(windows: Windows, chosen: np.ndarray) -> Iterator[np.ndarray]:

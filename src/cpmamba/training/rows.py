@@ -44,18 +44,7 @@ def read_rows(windows: Windows, chosen: np.ndarray, condition: bool) -> tuple[Te
                 seen[:, own] = done.observed
             usable[index] &= _complete(row, seen, frames, fdd)
         row /= sample_power(row[:, :frames]).sqrt()
-    found = Conditioning.joined(findings)
-    if fdd and found.jumps.any(1).mean() > 0.5:
-        raise ValueError(
-            "these frames jump in phase, timing or gain, so another band's future cannot be "
-            "learned from them; train on the observed band"
-        )
-    if not usable.any():
-        raise ValueError(
-            f"a future frame is dropped or incomplete in all {len(rows)} windows read together; "
-            "training needs futures that cover the band"
-        )
-    return rows if usable.all() else rows[usable], found
+    return rows if usable.all() else rows[usable], Conditioning.joined(findings)
 
 
 def _complete(row: Tensor, seen: Tensor, frames: int, fdd: bool) -> bool:
