@@ -1,12 +1,13 @@
 """Captures are built here, bit by bit, from known values."""
 
 import struct
+import sys
 
 import csiread
 import numpy as np
 import pytest
 
-from cpmamba import io, read
+from cpmamba import read
 from cpmamba.csi import Grid
 
 WRAPPING = (2**32 - 1500 + np.array([0, 1000, 2000, 4000])) % 2**32
@@ -130,6 +131,6 @@ def test_other_bytes_are_no_capture(tmp_path, layout):
 
 def test_the_missing_extra_names_itself(tmp_path, monkeypatch):
     (tmp_path / "a.dat").write_bytes(intel_packet(0, draw(30, 1, 1), (0,)))
-    monkeypatch.setattr(io.wifi_packets, "find_spec", lambda name: None)
-    with pytest.raises(ValueError, match=r"\[wifi\]"):
+    monkeypatch.setitem(sys.modules, "csiread", None)
+    with pytest.raises(ValueError, match="wifi extra"):
         read(tmp_path / "a.dat")

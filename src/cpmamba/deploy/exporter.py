@@ -4,7 +4,6 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -13,6 +12,7 @@ from pydantic import Field
 from cpmamba import zoo
 from cpmamba.deploy.check import worst_difference_db
 from cpmamba.deploy.programs import Program, step_program, window_program
+from cpmamba.extras import require_extra
 from cpmamba.graph import Traceable
 from cpmamba.io import atomic_output, check_output
 from cpmamba.models.network import Network
@@ -69,8 +69,7 @@ def export(
         raise ValueError(f"{predictor.name} has no step and no expected NMSE; spectral-fast has")
     if step and frames is not None:
         raise ValueError("a step takes one frame; leave frames out")
-    if not find_spec("onnxscript"):
-        raise ValueError("export needs the export extra: pip install '.[export]' in the checkout")
+    require_extra("export", "writing ONNX")
     sizes = _Shape(
         frames=getattr(network.config, "frames", 16) if frames is None else frames,
         antennas=antennas,

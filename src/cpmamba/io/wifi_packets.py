@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+
+from cpmamba.extras import require_extra
 
 TONE_HZ = 312_500.0
 NEXMON_CHIPS = ("4339", "43455c0", "4358", "4366c0")
@@ -57,10 +58,7 @@ class Capture:
 
 
 def _csiread() -> Any:
-    if find_spec("csiread") is None:
-        raise ValueError(
-            "Wi-Fi captures need the wifi extra: pip install '.[wifi]' in the checkout"
-        )
+    require_extra("wifi", "a Wi-Fi capture")
     return import_module("csiread")
 
 

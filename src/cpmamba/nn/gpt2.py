@@ -3,13 +3,14 @@
 import hashlib
 import json
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
+
+from cpmamba.extras import require_extra
 
 GPT2 = "openai-community/gpt2"
 _FILES = ("config.json", "model.safetensors")
@@ -47,8 +48,7 @@ class FrozenGPT2(nn.Module):
 
 
 def _read(source: str, layers: int, dropout: float) -> nn.Module:
-    if not find_spec("transformers"):
-        raise ValueError("llm4cp needs the llm extra: pip install '.[llm]' in the checkout")
+    require_extra("llm", "llm4cp")
     from transformers import GPT2Config, GPT2Model
     from transformers.utils import logging
 
