@@ -4,7 +4,10 @@ cpmamba export spectral-fast --step --out step.onnx
 python examples/onnx_step.py step.onnx
 """
 
+import os
 import sys
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports its use
 
 import numpy as np
 import onnxruntime

@@ -4,7 +4,10 @@ cpmamba export spectral-fast --out window.onnx
 python examples/onnx_window.py window.onnx
 """
 
+import os
 import sys
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports its use
 
 import numpy as np
 import onnxruntime

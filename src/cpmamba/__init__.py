@@ -1,5 +1,6 @@
 """Forecast wireless channels. CSI is complex, with axes [sample, time, antenna, subcarrier]."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,9 @@ __all__ = [
     "train",
     "write",
 ]
+
+# ONNX Runtime reports its use over the network, unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Names resolve on first use, so that importing the package does not import torch.
 _HOMES = {
