@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint install
+.PHONY: demo test lint docs wheel install
 
 demo: $(READY)
 	$(BIN)/cpmamba demo
 
 test: $(READY)
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+docs: $(READY)
+	$(BIN)/python .ci/check_docs.py $(PAGES)
+
+wheel: $(READY)
+	$(BIN)/python .ci/check_wheel.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
