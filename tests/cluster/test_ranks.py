@@ -9,14 +9,17 @@ import cpmamba
 from cpmamba import ranks
 from cpmamba.channels import simulation
 from cpmamba.cli import main
+from cpmamba.noise import generator_for
+from cpmamba.request import Example, Request
 from cpmamba.study import SCALES, reproduce, run
 from cpmamba.study.costs import Stopwatch
 from cpmamba.study.folder import StudyFolder
 from cpmamba.training import examples, loop, mix_examples
+from cpmamba.training.gradients import backward_for
 from cpmamba.zoo.checkpoint import read_tensors
 
 SMALL = {"columns": 2, "rows": 1, "subcarriers": 8}
-TINY = {"conv_channels": 8, "res_blocks": 1, "width": 32, "mamba_layers": 1}
+TINY = {"conv_channels": 8, "res_blocks": 1, "width": 32, "mamba_layers": 1, "dropout": 0.1}
 
 
 def test_shares_come_back_in_order_and_failures_reach_every_rank(launch):
@@ -99,15 +102,16 @@ def test_two_ranks_train_as_one_does(launch, monkeypatch, no_plots):
 
     def draw(scenarios, users, fdd, rng):
         pairs = [torch.from_numpy(1e6 * values[[rng.integers(24)], :, :n]) for n in (2, 4)]
-        request = mix_examples.Request((1.0, 2.0, 3.0, 4.0))
-        return [mix_examples.Example(pair[:, :16], {request: pair[:, 16:]}) for pair in pairs]
+        request = Request((1.0, 2.0, 3.0, 4.0))
+        return [Example(pair[:, :16], {request: pair[:, 16:]}) for pair in pairs]
 
     monkeypatch.setattr(mix_examples, "_draw", draw)
     runs = {
         "odd": ("cpmamba-small", values, {"config": TINY, "batch_size": 15, "steps": 8}),
         "batch-norm": (normalised, values, {"batch_size": 7, "epochs": 1}),
         "one-row": ("spectral", values, {"batch_size": 1, "steps": 2}),
-        "mix": ("spectral", "mix", {"batch_size": 3, "steps": 2}),
+        "fast": ("spectral-fast", values, {"steps": 3}),
+        "mix": ("spectral", "mix", {"batch_size": 5, "steps": 2}),
     }
 
     def job():
@@ -120,7 +124,24 @@ def test_two_ranks_train_as_one_does(launch, monkeypatch, no_plots):
         (loss, validation_db), wanted = log_of(f"{name}-2"), log_of(f"{name}-1")
         assert loss == pytest.approx(wanted[0], abs=1e-4), name
         assert validation_db == pytest.approx(wanted[1], abs=0.01), name
+        if name != "batch-norm":
+            assert log_of(f"{name}-2") == wanted, name
+            one, two = (read_tensors(Path(f"{name}-{n}/state.safetensors"))[0] for n in (1, 2))
+            torch.testing.assert_close(two, one, rtol=0, atol=0)
     assert read_tensors(Path("timed-2/state.safetensors"))[1]["seconds"] >= 0.12
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_the_portions_add_up_to_the_gradient_of_the_whole_batch(rows):
+    network = cpmamba.build("cpmamba-small", **TINY | {"dropout": 0, "subcarriers": 4}).double()
+    values = torch.randn(rows, 20, 1, 4, dtype=torch.complex128, generator=generator_for(0))
+    values *= torch.arange(1, rows + 1).view(-1, 1, 1, 1)
+    example = Example(values[:, :16], {Request.parse(): values[:, 16:]})
+    loss = network.loss(example)
+    wanted = torch.autograd.grad(loss, list(network.parameters()))
+    with backward_for(network) as backward:
+        assert backward([example], 0) == pytest.approx(loss.item(), rel=1e-12)
+    torch.testing.assert_close([weight.grad for weight in network.parameters()], list(wanted))
 
 
 def test_all_ranks_learn_of_bad_data_divergence_and_other_arguments(launch, no_plots):

@@ -13,6 +13,10 @@ from cpmamba import ranks
 _LAYERS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
+def has_batch_norm(network: nn.Module) -> bool:
+    return any(isinstance(layer, _LAYERS) for layer in network.modules())
+
+
 @contextmanager
 def shared_statistics(network: nn.Module) -> Iterator[None]:
     """Inside, the network's batch normalisation trains as if it saw the whole batch."""

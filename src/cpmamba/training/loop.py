@@ -12,10 +12,9 @@ from cpmamba import ranks
 from cpmamba.models.network import Network
 from cpmamba.noise import generator_for, sample_power
 from cpmamba.progress import progress_bar
-from cpmamba.request import Example
 from cpmamba.training import run_folder
 from cpmamba.training.examples import Examples
-from cpmamba.training.gradients import Backward, backward_for
+from cpmamba.training.gradients import backward_for
 from cpmamba.training.optimizers import make_optimizers
 from cpmamba.training.recipe import Recipe
 from cpmamba.zoo import checkpoint
@@ -69,16 +68,16 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
             validate_and_save()
         while (before := progress()) < 1:
             dropout_seed = generator_for(recipe.seed, 3, position.step).initial_seed()
-            torch.manual_seed(dropout_seed + ranks.rank())
             batch, rate = examples.batch(position.step), recipe.rate(before)
             try:
-                term = _step(network, backward, optimizers, batch, rate, recipe.name == "fast")
+                term = backward(batch, dropout_seed)
+                stepped = _step(network, optimizers, rate, recipe.name == "fast")
             except torch.linalg.LinAlgError:
                 raise _diverged(folder, position) from None
             # One clock for all, since it sets the rate and decides when to validate and to stop.
             clock_s = time.monotonic() - started if ranks.is_first() else 0
             loss, seconds = ranks.total([term, clock_s]).tolist()
-            if not math.isfinite(loss) or _has_blown_up(position):
+            if not (stepped and math.isfinite(loss)) or _has_blown_up(position):
                 raise _diverged(folder, position)
             position.recent_losses.append(loss)
             position.step += 1
@@ -94,23 +93,15 @@ def fit(network: Network, examples: Examples, recipe: Recipe, folder: Path, show
             )
 
 
-def _step(
-    network: Network,
-    backward: Backward,
-    optimizers: list[Optimizer],
-    batch: list[Example],
-    rate: float,
-    clip: bool,
-) -> float:
-    """Update the weights, and return this rank's term of the loss."""
-    term = backward(batch)
+def _step(network: Network, optimizers: list[Optimizer], rate: float, clip: bool) -> bool:
+    """Update the weights, unless their gradient is not finite."""
     norm = torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0 if clip else math.inf)
     if not norm.isfinite():
-        return math.nan
+        return False
     for optimizer in optimizers:
         optimizer.param_groups[0]["lr"] = rate
         optimizer.step()
-    return term
+    return True
 
 
 def _diverged(folder: Path, position: run_folder.Position) -> ValueError:
@@ -138,5 +129,5 @@ def _validation_db(network: Network, examples: Examples) -> float:
                 except torch.linalg.LinAlgError:  # diverged
                     forecast = future * math.nan
                 nmse.append((sample_power(forecast.cpu() - future) / sample_power(future)).ravel())
-    of_all_ranks = torch.from_numpy(ranks.join(torch.cat(nmse).numpy()))
+    of_all_ranks = torch.from_numpy(ranks.join(torch.cat(nmse).numpy())).msort()  # in one order
     return 10 * of_all_ranks.nan_to_num(1e30).clamp_min(1e-12).log10().mean().item()
