@@ -2,17 +2,19 @@
 
 import shlex
 import sys
-from importlib.metadata import requires
 from importlib.util import find_spec
 
-# A module that each extra of pyproject.toml brings.
-EXTRAS = {"export": "onnxscript", "llm": "transformers", "wifi": "csiread"}
+# What each extra of pyproject.toml brings, and its oldest usable version.
+EXTRAS = {
+    "export": ("onnxscript", "0.5"),
+    "llm": ("transformers", "5.0"),
+    "wifi": ("csiread", "1.4.1"),
+}
 
 
 def require_extra(extra: str, purpose: str) -> None:
     """Raise `ValueError` if an extra is missing, with a command that works from any folder."""
-    if find_spec(EXTRAS[extra]) is None:
-        declared = (line.partition(";") for line in requires("cpmamba") or [])
-        packages = [package for package, _, marker in declared if f'"{extra}"' in marker]
-        command = shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    package, oldest = EXTRAS[extra]
+    if find_spec(package) is None:
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"{package}>={oldest}"])
         raise ValueError(f"{purpose} needs the {extra} extra; install it with: {command}")
