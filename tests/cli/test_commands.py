@@ -1,14 +1,24 @@
 import json
+import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
+import typer
 
 import cpmamba
-from cpmamba.cli import main
+from cpmamba.bench.plan import Interface
+from cpmamba.cli import app, main
+from cpmamba.io.layouts import LAYOUTS
+from cpmamba.io.wifi_packets import CAPTURES
+from cpmamba.study.plan import PARTS
+from cpmamba.study.scales import SCALES
+from cpmamba.zoo.registry import SHIPPED
 
 
 @pytest.fixture
@@ -72,6 +82,45 @@ def test_the_demo_can_run_twice(command):
         assert Path(name).read_bytes().startswith(b"\x89PNG")
 
 
+def test_an_unfinished_run_warns_in_one_line(command):
+    description = shutil.copytree(SHIPPED["cpmamba-small"], "run") + "/model.json"
+    fields = json.loads(Path(description).read_text())
+    fields["training"]["unfinished"] = True
+    Path(description).write_text(json.dumps(fields))
+    status, _, error = command("predict a.npy --model run --out b.npy")
+    assert status == 0
+    assert re.fullmatch("warning: the training in run has not finished.*\n", error)
+
+
+def test_a_module_that_onnx_cannot_hold_is_refused_in_one_line(command, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("branching.py").write_text(
+        "import torch\n"
+        "class Net(torch.nn.Linear):\n"
+        "    def __init__(self): super().__init__(16, 4)\n"
+        "    def forward(self, x): return super().forward(x.mT if x.sum() > 0 else -x.mT).mT\n"
+    )
+    assert command("train a.npy --model branching:Net --steps 1 --out run")[0] == 0
+    status, _, error = command("export branching:Net@run --out b.onnx")
+    assert status == 1
+    assert re.fullmatch("error: .* could not be converted to ONNX: .*data-dependent.*\n", error)
+    assert not Path("b.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "choices"),
+    [
+        ("reproduce", [*PARTS, *SCALES]),
+        ("bench", get_args(Interface)),
+        ("convert", [*LAYOUTS, *(kind.partition("-")[0] for kind in CAPTURES)]),
+    ],
+)
+def test_help_lists_every_choice(name, choices):
+    options = typer.main.get_command(app).commands[name].params
+    words = re.findall(r"[\w-]+", " ".join(each.help or "" for each in options))
+    assert set(choices) <= {word.removesuffix("-CHIP") for word in words}
+
+
 def test_models_lists_the_papers_size(command):
     assert "22,781,690" in command("models")[1]
 
@@ -95,6 +144,9 @@ def test_models_lists_the_papers_size(command):
         ("train a.npy --out b", "name a model"),
         ("train a.npy --out b --model hold", "needs no training"),
         ("train mix --out b --model cpmamba-small", "spectral models"),
+        ("train a.npy --out b --model lstm --config width", "KEY=VALUE"),
+        ("train a.npy --out b --model lstm --recipe slow", "--recipe"),
+        ("reproduce --out b --part tdd,speed", "unknown part 'speed'"),
         ("export spectral --out b.onnx", "cannot be exported"),
         ("frobnicate", "frobnicate"),
     ],

@@ -5,6 +5,7 @@ Each command imports the library when it runs, so that `--help` needs no torch.
 
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Annotated
@@ -25,7 +26,12 @@ from cpmamba.cli import (
     train,
 )
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 for command in (
     demo.demo,
     simulate.simulate,
@@ -55,7 +61,9 @@ def _overview(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input is one line on standard error and a non-zero status."""
     try:
-        status = app(arguments, prog_name="cpmamba", standalone_mode=False) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
+            status = app(arguments, prog_name="cpmamba", standalone_mode=False) or 0
         if status == 128 + signal.SIGINT:  # Typer's answer to Ctrl-C
             print("interrupted; simulate, train and reproduce resume if run again", file=sys.stderr)
         return status
@@ -63,5 +71,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         cause, status = error.format_message(), 2
     except (ValueError, OSError) as error:
         cause, status = str(error), 1
-    print("error:", *cause.split(), file=sys.stderr)
+    _complain("error", cause)
     return status
+
+
+def _complain(kind: str, message: object) -> None:
+    print(f"{kind}:", *str(message).split(), file=sys.stderr)

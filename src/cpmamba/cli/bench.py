@@ -11,23 +11,29 @@ from cpmamba.cli import options
 def bench(
     model: Annotated[
         list[str] | None,
-        Option(help="A name or run folder; repeat it. [default: all shipped, and cpmamba]"),
+        Option(
+            metavar="NAME",
+            help="A name or run folder; repeat it. [default: all shipped, and cpmamba]",
+        ),
     ] = None,
     interface: Annotated[
         list[str] | None,
         Option(
-            help="predict, stream, cli, onnx, onnx-step, train or simulate; repeat it. "
-            "[default: predict, stream, train, simulate]"
+            metavar="NAMES",
+            help="Any of predict, stream, cli, onnx, onnx-step, train and simulate. "
+            "[default: predict, stream, train, simulate]",
         ),
     ] = None,
     users: Annotated[
-        list[str] | None, Option(help="In each call, such as 1,32,1024. [default: 1]")
+        list[str] | None,
+        Option(metavar="COUNTS", help="Users in each call, such as 1,32,1024. [default: 1]"),
     ] = None,
     size: Annotated[
         list[str] | None,
         Option(
-            help="Antennas x subcarriers; repeat it. The first size runs with every --users, "
-            "the others with the fewest. [default: 32x48]"
+            metavar="SIZES",
+            help="Antennas x subcarriers, such as 32x48,64x272. The first runs with every --users, "
+            "the others with the fewest. [default: 32x48]",
         ),
     ] = None,
     full: Annotated[
@@ -36,7 +42,7 @@ def bench(
     threads: Annotated[int, Option(help="CPU threads. The baseline always has one.")] = 1,
     device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
     seconds: Annotated[
-        float | None, Option(help="Of timed calls in each case. [default: 2]")
+        float | None, Option(help="Time each case for this long. [default: 2]")
     ] = None,
     max_seconds: Annotated[
         float | None, Option(help="Skip a case that needs longer to warm up. [default: 15]")
@@ -47,7 +53,10 @@ def bench(
     out: Annotated[Path | None, Option(help="A folder for JSON and the figure.")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Measure latency, memory and accuracy, beside the paper's network in plain PyTorch."""
+    """Measure latency, memory and accuracy.
+
+    If mambapy is installed, the paper's network in plain PyTorch is timed too, as the baseline.
+    """
     from rich.console import Console
 
     from cpmamba import io
@@ -59,9 +68,9 @@ def bench(
             raise ValueError(f"--out takes a folder, but {out} is a file")
     settings: dict[str, Any] = {
         "models": model,
-        "interfaces": interface and ",".join(interface).split(","),
+        "interfaces": options.names(interface),
         "users": users and options.numbers("--users", users),
-        "sizes": size and [_size(text) for text in ",".join(size).split(",")],
+        "sizes": size and [_size(text) for text in options.names(size) or []],
         "seconds": seconds,
         "max_seconds": max_seconds,
         "max_gb": max_gb,

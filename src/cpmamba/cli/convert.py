@@ -19,14 +19,17 @@ def convert(
         Option(help="Keep the band this many subcarriers up as the target. [default: the data's]"),
     ] = None,
     split: Annotated[
-        bool, Option("--split", help="Write train.h5, validation.h5 and test.h5.")
+        bool, Option("--split", help="Write train.h5, validation.h5 and test.h5: 70, 10 and 20%.")
     ] = False,
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
     *,
     read: Reader,
 ) -> None:
-    """Rewrite CSI in the standard axes, as a file that needs no reading options."""
+    """Rewrite a file of CSI in the standard axes.
+
+    The new file needs no reading options.
+    """
     from cpmamba import io
     from cpmamba.csi import AXES
     from cpmamba.io import parts

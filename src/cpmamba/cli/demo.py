@@ -18,7 +18,7 @@ def demo(
     seed: options.Seed = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Simulate the paper's channels, forecast them, and draw the comparison."""
+    """Simulate the paper's channels, forecast them and draw a figure."""
     from rich.console import Console
 
     from cpmamba import io

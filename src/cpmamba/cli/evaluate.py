@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from cpmamba.cli import options
 from cpmamba.cli.reading import Reader, with_reading_options
@@ -11,18 +11,26 @@ from cpmamba.cli.reading import Reader, with_reading_options
 
 @with_reading_options
 def evaluate(
-    data: options.Data,
+    data: Annotated[Path, Argument(help="A file of CSI, or a folder that holds test.h5.")],
     model: Annotated[
         list[str] | None,
-        Option(help="A name, run folder or module:name[@run]; repeat it. [default: all that fit]"),
+        Option(
+            metavar="NAME",
+            help="A name, a run folder, or package.module:name[@run]; repeat it. "
+            "[default: all that fit]",
+        ),
     ] = None,
     snr: Annotated[
         list[str] | None,
         Option(
-            help="In dB, such as 0,10,inf. inf adds no noise. [default: 18, or inf if measured]"
+            metavar="DB",
+            help="Add noise to the histories at these SNRs, such as 0,10,inf. inf adds none. "
+            "[default: 18, or inf if measured]",
         ),
     ] = None,
-    protocol: Annotated[str, Option(help="clean, or paper (noisy targets).")] = "clean",
+    protocol: Annotated[
+        str, Option(help="clean, or paper, which has noisy targets and pools users.")
+    ] = "clean",
     frames: options.Frames = None,
     horizon: options.Horizon = 4,
     subcarriers: options.Subcarriers = None,
@@ -39,23 +47,25 @@ def evaluate(
     ] = None,
     impair: Annotated[
         str,
-        Option(metavar="TEXT", help="Impair the histories by presets or fields: jumps,comb=2."),
+        Option(metavar="TEXT", help="Impair the histories, such as capture or jumps,comb=2."),
     ] = "",
     robustness: Annotated[
         bool, Option("--robustness", help="Also score up to 200 samples under each impairment.")
     ] = False,
     by: Annotated[
-        list[str] | None, Option(help="Also print NMSE by speed, snr or step; repeat it.")
+        list[str] | None,
+        Option(metavar="NAMES", help="Also print NMSE by any of speed, snr and step."),
     ] = None,
     link: Annotated[bool, Option(help="Also score SGCS and spectral efficiency.")] = True,
     subband: Annotated[
         int | None, Option(help="Subcarriers in a sub-band of SGCS. [default: 4]")
     ] = None,
     layers: Annotated[
-        int | None, Option(help="Of SGCS. [default: one per user antenna, up to 4]")
+        int | None,
+        Option(help="Layers that SGCS is scored on. [default: one per user antenna, up to 4]"),
     ] = None,
     users: Annotated[
-        int | None, Option(help="Served at once by zero-forcing. [default: 4]")
+        int | None, Option(help="Users served at once by zero-forcing. [default: 4]")
     ] = None,
     link_snr: Annotated[
         float | None, Option(help="In dB, of the data link before beamforming. [default: 10]")
@@ -81,7 +91,8 @@ def evaluate(
 
     if out is not None:
         io.check_output(out, overwrite)
-    for breakdown in by or []:
+    by = options.names(by) or []
+    for breakdown in by:
         if breakdown not in (known := ("speed", "snr", "step")):
             raise unknown_name("breakdown", breakdown, known)
     given: dict[str, Any] = {
@@ -91,8 +102,9 @@ def evaluate(
         "snr_db": link_snr,
     }
     link_settings = Link(**{key: value for key, value in given.items() if value is not None})
-    csi = read(data / "test.h5" if (data / "test.h5").is_file() else data)
-    if "speed" in (by or []) and csi.speed_kmh is None:
+    test_split = data.expanduser() / "test.h5"
+    csi = read(test_split if test_split.is_file() else data)
+    if "speed" in by and csi.speed_kmh is None:
         raise ValueError(f"--by speed needs each sample's speed_kmh, which {data} does not hold")
     task = Task(
         frames=default_frames(csi.origin) if frames is None else frames,
@@ -121,4 +133,4 @@ def evaluate(
     if out is not None:
         result.save(out, overwrite)
     if ranks.is_first():
-        Console().print(*result.tables(*by or []))
+        Console().print(*result.tables(*by))

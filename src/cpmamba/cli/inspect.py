@@ -18,12 +18,15 @@ def inspect(
         Path | None, Option(help="A .png or .pdf file for the pictures, or .html for everything.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of text.")] = False,
-    level_db: Annotated[float, Option(help="The NMSE that counts as predicted.")] = -10.0,
+    level_db: Annotated[float, Option(help="An NMSE below this counts as predicted.")] = -10.0,
     overwrite: options.Overwrite = False,
     *,
     read: Reader,
 ) -> None:
-    """Show what a file holds, what is wrong with it, and how far ahead it can be predicted."""
+    """Show a file's contents, faults and predictability.
+
+    It ends with how far ahead the channel can be predicted, and the command to run next.
+    """
     from cpmamba import inspection
     from cpmamba.inspection import pictures, stored, text
 

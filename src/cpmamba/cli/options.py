@@ -7,7 +7,10 @@ from typer import Argument, Option
 
 DEFAULT_MODEL = "spectral"
 
-At = Annotated[list[str] | None, Option(help="Or any instants, in frames ahead, such as 0,0.5,1.")]
+At = Annotated[
+    list[str] | None,
+    Option(metavar="INSTANTS", help="Or any instants, in frames ahead, such as 0,0.5,1."),
+]
 Condition = Annotated[
     bool, Option(help="Remove each frame's phase, timing and gain jumps, where there are any.")
 ]
@@ -19,7 +22,7 @@ Frames = Annotated[
     int | None, Option(help="Frames of history. [default: 16, or a 3gpp preset's 5 or 10]")
 ]
 Horizon = Annotated[int, Option(help="Frames to forecast.")]
-OwnHorizon = Annotated[int | None, Option(help="Frames to forecast. [default: 4]")]
+OwnHorizon = Annotated[int | None, Option(help="Frames to forecast. [default: the model's, or 4]")]
 Offset = Annotated[
     int, Option(help="Predict the band this many subcarriers above the observed one (FDD).")
 ]
@@ -40,10 +43,15 @@ def subcarrier_range(text: str | None) -> tuple[int, int] | None:
     return start, stop
 
 
+def names(texts: list[str] | None) -> list[str] | None:
+    """Read an option that may be repeated, or hold several names with commas between."""
+    return [part.strip() for text in texts for part in text.split(",")] if texts else None
+
+
 def numbers(option: str, texts: list[str]) -> list[float]:
     """Read an option that may be repeated, or hold several numbers with commas between."""
     try:
-        return [float(part) for text in texts for part in text.split(",")]
+        return [float(part) for part in names(texts) or []]
     except ValueError:
         raise ValueError(
             f"{option} takes numbers with commas between, not {' '.join(texts)!r}"

@@ -10,16 +10,20 @@ from cpmamba.cli import options
 
 def reproduce(
     out: Annotated[Path, Option(help="A folder. The same command resumes it.")] = Path("study"),
-    scale: Annotated[
-        str, Option(help="smoke (minutes), cpu (about two hours on two cores) or paper (GPU).")
-    ] = "smoke",
+    scale: Annotated[str, Option(help="smoke (minutes), cpu (hours) or paper (GPU).")] = "smoke",
     part: Annotated[
         list[str] | None,
-        Option(help="tdd, fdd, transfer, ablation or cost; repeat it. [default: all]"),
+        Option(
+            metavar="NAMES",
+            help="Any of tdd, fdd, transfer, ablation, robustness and cost. [default: all]",
+        ),
     ] = None,
     model: Annotated[
         list[str] | None,
-        Option(help="One of the study's, or your package.module:name; repeat it. [default: all]"),
+        Option(
+            metavar="NAME",
+            help="One of the study's, or your package.module:name; repeat it. [default: all]",
+        ),
     ] = None,
     seeds: Annotated[int, Option(help="Train each network this many times.")] = 1,
     seed: options.Seed = 0,
@@ -29,11 +33,18 @@ def reproduce(
     ] = None,
     device: options.Device = None,
 ) -> None:
-    """Run the paper's study, and write a report with its figures and tables."""
+    """Run the paper's study, and write a report of it."""
     from cpmamba import ranks, study
 
     done = study.reproduce(
-        out, scale, parts=part, models=model, seeds=seeds, seed=seed, gpt2=gpt2, device=device
+        out,
+        scale,
+        parts=options.names(part),
+        models=model,
+        seeds=seeds,
+        seed=seed,
+        gpt2=gpt2,
+        device=device,
     )
     if not ranks.is_first():
         return

@@ -22,19 +22,27 @@ def simulate(
         ),
     ],
     samples: Annotated[
-        int | None, Option(help="Users in each split. [default: 8000, 1000 and 10000]")
+        int | None,
+        Option(help="Users in each split. [default: 8000 train, 1000 validation, 10000 test]"),
     ] = None,
     split: Annotated[
         str | None, Option(help="train, validation or test. [default: train, for a file]")
     ] = None,
     impair: Annotated[
-        str | None, Option(help="Add a receiver's impairments, such as capture or jumps,comb=2.")
+        str | None,
+        Option(
+            metavar="TEXT", help="Add a receiver's impairments, such as capture or jumps,comb=2."
+        ),
     ] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     **fields: Any,
 ) -> None:
-    """Simulate 3GPP channels. The options after --overwrite override the preset's fields."""
+    """Simulate 3GPP channels.
+
+    The options after --overwrite override the preset's fields. Here --model is the channel model,
+    and --frames and --subcarriers count all that a sample holds, its future included.
+    """
     from cpmamba import io, ranks
     from cpmamba.channels import simulation
 

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, echo
 
@@ -13,7 +13,10 @@ from cpmamba.cli.reading import Reader, with_reading_options
 @with_reading_options
 def train(
     data: Annotated[
-        str, Argument(help="A file of CSI, a folder that simulate wrote, or the endless mix.")
+        str,
+        Argument(
+            help="A file of CSI, a folder that holds train.h5, or mix to simulate without end."
+        ),
     ],
     out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
     model: Annotated[
@@ -24,18 +27,38 @@ def train(
         str | None, Option("--from", help="Shipped weights or a run folder to fine-tune.")
     ] = None,
     validation: Annotated[
-        Path | None, Option(help="A file to validate on. [default: a tenth of the tracks]")
+        Path | None,
+        Option(help="A file to validate on. [default: the folder's, or a tenth of the tracks]"),
     ] = None,
     minutes: Annotated[float | None, Option(help="Train this long, by the fast recipe.")] = None,
     steps: Annotated[int | None, Option(help="Or this many steps, which is repeatable.")] = None,
     epochs: Annotated[int | None, Option(help="Or this many passes. [paper: 300]")] = None,
-    recipe: Annotated[str | None, Option(help="paper or fast.")] = None,
-    batch_size: Annotated[int | None, Option(help="Sequences, or samples for spectral.")] = None,
-    learning_rate: Annotated[float | None, Option(help="The highest rate.")] = None,
-    min_snr_db: Annotated[float | None, Option(help="Of the added noise. [default: 5]")] = None,
-    max_snr_db: Annotated[float | None, Option(help="[paper: 20; fast: 30]")] = None,
+    recipe: Annotated[
+        Literal["paper", "fast"] | None,
+        Option(
+            help="300 epochs, or 10 minutes. [default: fast with --minutes, --steps, "
+            "--from or a spectral model; else paper]"
+        ),
+    ] = None,
+    batch_size: Annotated[
+        int | None,
+        Option(
+            help="Single-antenna sequences [paper: 256; fast: 128], or samples for the spectral "
+            "models [default: 4]."
+        ),
+    ] = None,
+    learning_rate: Annotated[
+        float | None, Option(help="The highest rate. [default: the recipe's]")
+    ] = None,
+    min_snr_db: Annotated[
+        float | None, Option(help="Lowest SNR of the added noise. [default: 5]")
+    ] = None,
+    max_snr_db: Annotated[
+        float | None, Option(help="Highest SNR of it. [paper: 20; fast: 30]")
+    ] = None,
     config: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="Override a size of the network.")
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="Override a setting of the network; repeat it."),
     ] = None,
     frames: options.Frames = None,
     horizon: options.Horizon = 4,
@@ -88,7 +111,10 @@ def train(
 
 def _settings(pairs: list[str], typed: bool) -> dict[str, Any]:
     """Read KEY=VALUE pairs. Networks convert text themselves; a user's factory needs it `typed`."""
-    texts = dict(pair.partition("=")[::2] for pair in pairs)
+    for pair in pairs:
+        if "=" not in pair:
+            raise ValueError(f"--config takes KEY=VALUE, such as width=64, not {pair!r}")
+    texts = dict(pair.split("=", 1) for pair in pairs)
     return {key: _literal(text) for key, text in texts.items()} if typed else texts
 
 
