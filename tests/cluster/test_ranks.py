@@ -14,7 +14,7 @@ from cpmamba.request import Example, Request
 from cpmamba.study import SCALES, reproduce, run
 from cpmamba.study.costs import Stopwatch
 from cpmamba.study.folder import StudyFolder
-from cpmamba.training import examples, loop, mix_examples
+from cpmamba.training import loop, mix_examples, window_examples
 from cpmamba.training.gradients import backward_for
 from cpmamba.zoo.checkpoint import read_tensors
 
@@ -93,7 +93,7 @@ def log_of(folder):
 
 def test_two_ranks_train_as_one_does(launch, monkeypatch, no_plots):
     monkeypatch.setattr(loop, "_FAST_VALIDATIONS", 2)
-    monkeypatch.setattr(examples, "_POOL_VALUES", 8 * 20 * 4 * 8)
+    monkeypatch.setattr(window_examples, "_POOL_VALUES", 8 * 20 * 4 * 8)
     monkeypatch.setattr(mix_examples, "_POOL", 2)
     values = np.asarray(cpmamba.simulate(samples=24, **SMALL))
     values[:, 16:] *= np.random.default_rng(0).uniform(

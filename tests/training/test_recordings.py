@@ -3,9 +3,9 @@ import pytest
 
 import cpmamba
 from cpmamba.channels.impairments import impair
-from cpmamba.training.examples import WindowExamples
 from cpmamba.training.recipe import Recipe
 from cpmamba.training.rows import read_rows
+from cpmamba.training.window_examples import WindowExamples
 from cpmamba.windows import Task, Windows
 
 RECIPE = Recipe.choose("fast", per_antenna=False, tuning=False, steps=1)

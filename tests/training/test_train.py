@@ -6,9 +6,9 @@ import torch
 from filelock import FileLock
 
 import cpmamba
-from cpmamba.training import Recipe, examples, loop
-from cpmamba.training.examples import WindowExamples
+from cpmamba.training import Recipe, loop, window_examples
 from cpmamba.training.optimizers import _orthogonalize
+from cpmamba.training.window_examples import WindowExamples
 from cpmamba.windows import Task, Windows
 from cpmamba.zoo.checkpoint import read_tensors
 
@@ -127,7 +127,7 @@ def test_bad_arguments_write_nothing(data, tmp_path, arguments, cause):
 
 @pytest.mark.parametrize("sample", range(0, 20, 3))
 def test_a_stray_nan_anywhere_writes_nothing(data, tmp_path, monkeypatch, sample):
-    monkeypatch.setattr(examples, "_POOL_VALUES", 4 * 20 * 4 * 8)
+    monkeypatch.setattr(window_examples, "_POOL_VALUES", 4 * 20 * 4 * 8)
     csi = np.asarray(data[:20])
     csi[sample, 3, 1, 2] = np.nan
     with pytest.raises(ValueError, match=f"sample {sample}, frame 3"):
@@ -158,7 +158,7 @@ def test_a_pool_is_the_same_when_a_piece_of_it_is_unusable(data, monkeypatch):
     csi[3:9, -1] = 0
     recipe, batches = Recipe.choose("fast", True, False), []
     for values in (1 << 20, 8 * 16 * 4 * 8, 1):
-        monkeypatch.setattr(examples, "_PIECE_VALUES", values)
+        monkeypatch.setattr(window_examples, "_PIECE_VALUES", values)
         drawn = WindowExamples(Windows(cpmamba.CSI(csi), Task()), None, recipe, per_antenna=True)
         batches.append(drawn.batch(0)[0].history)
     assert all(torch.equal(batch, batches[0]) for batch in batches[1:])

@@ -14,11 +14,12 @@ from cpmamba.progress import say
 from cpmamba.settings import check_seed
 from cpmamba.torch_defaults import torch_defaults
 from cpmamba.training import run_folder
-from cpmamba.training.examples import Examples, WindowExamples
+from cpmamba.training.examples import Examples
 from cpmamba.training.loop import fit
 from cpmamba.training.mix_examples import MIX, MixExamples
 from cpmamba.training.recipe import Recipe
 from cpmamba.training.trainee import Trainee
+from cpmamba.training.window_examples import WindowExamples
 from cpmamba.windows import Task, Windows
 from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_description, read_tensors, restore
 from cpmamba.zoo.network_predictor import choose_device
