@@ -22,6 +22,8 @@ import numpy as np
 import torch
 from torch import distributed
 
+from cpmamba.settings import first_difference
+
 Items = TypeVar("Items", list, tuple, range, np.ndarray, torch.Tensor)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -140,12 +142,11 @@ def require_same(job: str, settings: Mapping[str, Any]) -> None:
     """Refuse to split a job whose JSON `settings` differ between ranks."""
     first, *others = gather_json(dict(settings))
     for number, other in enumerate(others, 1):
-        for key in first | other:
-            if first.get(key) != other.get(key):
-                raise ValueError(
-                    f"the ranks split one {job}, but its {key} is {first.get(key)!r} on rank 0 and "
-                    f"{other.get(key)!r} on rank {number}; run separate jobs in ranks.alone()"
-                )
+        if difference := first_difference(other, first):
+            raise ValueError(
+                f"the ranks split one {job}, but on rank {number} its {difference} as on rank 0; "
+                "run separate jobs in ranks.alone()"
+            )
 
 
 @contextmanager

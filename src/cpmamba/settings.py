@@ -1,6 +1,6 @@
 """Frozen settings that check themselves, and errors that fit on one line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any, Self
@@ -47,3 +47,21 @@ def check_seed(seed: Any) -> int:
     if not isinstance(seed, Integral) or not 0 <= int(seed) < 1 << 63:
         raise ValueError(f"seed must be a whole number from 0 to 2**63 - 1, not {seed!r}")
     return int(seed)
+
+
+def check_version(stored: int, newest: int) -> None:
+    """Refuse a stored format that is newer than this release."""
+    if stored > newest:
+        raise ValueError(f"its format version {stored} is newer than {newest}; upgrade cpmamba")
+
+
+def first_difference(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+    """Describe the first setting that differs between two JSON trees."""
+    for key in {**now, **earlier}:
+        before, value = earlier.get(key), now.get(key)
+        if isinstance(value, Mapping) and isinstance(before, Mapping):
+            if inner := first_difference(before, value):
+                return f"{key}.{inner}"
+        elif before != value:
+            return f"{key} is {before!r}, not {value!r}"
+    return None

@@ -58,7 +58,7 @@ def test_shares_come_back_in_order_and_failures_reach_every_rank(launch):
             "alone": (0, 1, 5),
             "causes": [
                 "no room",
-                "the ranks split one job, but its seed is 0 on rank 0 and 1 on rank 2; "
+                "the ranks split one job, but on rank 2 its seed is 1, not 0 as on rank 0; "
                 "run separate jobs in ranks.alone()",
             ],
         }

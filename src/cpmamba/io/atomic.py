@@ -4,12 +4,9 @@ The draft of `NAME` is made in a locked, hidden folder `.partial-NAME`. So a sec
 refused, and the next one finds whatever a killed one left.
 """
 
-import errno
 import json
 import os
-import re
 import shutil
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,10 +14,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from cpmamba.io.full_disk import explain_full_disk, raising_lost_writes
+from cpmamba.settings import first_difference
+
 _PARTIAL = ".partial-"
 # Stands in a folder while its files are exchanged, and lists them.
 INCOMPLETE = "INCOMPLETE.cpmamba"
-_NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 
 def check_output(path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -58,7 +57,7 @@ def atomic_output(
     """
     check_output(path, overwrite)
     target = Path(path).expanduser().resolve()
-    with _explain_failure(path), _locked(target, path) as staging:
+    with explain_full_disk(path), _locked(target, path) as staging:
         settings, draft = staging / "settings", staging / "new" / target.name
         if resume is None or not _resumes(settings, resume, path, overwrite):
             _clear(staging)
@@ -66,7 +65,7 @@ def atomic_output(
             draft.parent.mkdir(exist_ok=True)
             if resume is not None and not settings.exists():
                 _write_json(settings, resume, staging)
-            with _raising_lost_writes():
+            with raising_lost_writes():
                 yield draft
             _publish(draft, target, staging, overwrite)
         except BaseException:
@@ -82,18 +81,6 @@ def discard_drafts(folder: Path) -> None:
     for staging in folder.glob(f"{_PARTIAL}*"):
         with suppress(Timeout), FileLock(staging / "lock", blocking=False):
             shutil.rmtree(staging, ignore_errors=True)
-
-
-def first_difference(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    """Describe the first setting that differs between two JSON trees."""
-    for key in {**now, **earlier}:
-        before, value = earlier.get(key), now.get(key)
-        if isinstance(value, Mapping) and isinstance(before, Mapping):
-            if inner := first_difference(before, value):
-                return f"{key}.{inner}"
-        elif before != value:
-            return f"{key} is {before!r}, not {value!r}"
-    return None
 
 
 def flush(path: Path) -> None:
@@ -212,35 +199,3 @@ def _undo_exchange(target: Path, staging: Path) -> None:
         if destination.exists() and not source.exists():
             destination.replace(source)
     (target / INCOMPLETE).unlink()
-
-
-@contextmanager
-def _raising_lost_writes() -> Iterator[None]:
-    """h5py buffers small writes until an array's finaliser, whose errors Python ignores."""
-    lost, usual = [], sys.unraisablehook
-
-    def keep(ignored: Any) -> None:
-        if "file write failed" in str(ignored.exc_value):
-            lost.append(str(ignored.exc_value))
-        else:
-            usual(ignored)
-
-    sys.unraisablehook = keep
-    try:
-        yield
-    finally:
-        sys.unraisablehook = usual
-    if lost:
-        raise OSError(lost[0])
-
-
-@contextmanager
-def _explain_failure(path: object) -> Iterator[None]:
-    """Name the target when the disk is full. h5py may give that cause only in its text."""
-    try:
-        yield
-    except (OSError, RuntimeError) as error:
-        numbers = re.findall(r"(?i)errno (?:= )?(\d+)", f"{error} {error.__context__}")
-        for number in _NO_ROOM.intersection(map(int, numbers)):
-            raise OSError(number, os.strerror(number), str(path)) from error
-        raise

@@ -13,7 +13,8 @@ from cpmamba.io import hdf5_arrays
 from cpmamba.io.axes import STANDARD, Axes
 from cpmamba.io.bands import blocks, written_type
 from cpmamba.io.source import Source
-from cpmamba.io.variables import as_text, check_version
+from cpmamba.io.variables import as_text
+from cpmamba.settings import check_version
 
 FORMAT = "cpmamba-csi"
 VERSION = 2  # a file with no mask and no timestamps is written as 1, which more releases read

@@ -14,7 +14,7 @@ from cpmamba.io.choice import Contents, choose
 from cpmamba.io.layouts import LAYOUTS
 from cpmamba.io.source import Source, reading
 from cpmamba.io.wifi_packets import CAPTURES
-from cpmamba.settings import unknown_name
+from cpmamba.settings import check_version, unknown_name
 
 # Each lists a file's arrays, given the file and the name for an array that has none.
 CONTAINERS: dict[str, Callable[[Source, str], Contents]] = {
@@ -62,7 +62,7 @@ def read(
         found = _open(Path(path).expanduser(), layout, names, shape, dtype)
         if isinstance(found, Contents):
             if version := found.variables.get("cpmamba_version"):
-                variables.check_version(int(version.load().item()), variables.VERSION)
+                check_version(int(version.load().item()), variables.VERSION)
             choice = choose(found, layout, names, variable)
             found = variables.assemble(found, choice, path, mask, timestamps)
         else:

@@ -23,11 +23,6 @@ RESERVED = {"csi", "csi_axes", "cpmamba_version", "target", "subcarrier_offset",
 RESERVED |= Grid.model_fields.keys()
 
 
-def check_version(version: int, newest: int) -> None:
-    if version > newest:
-        raise ValueError(f"its format version {version} is newer than {newest}; upgrade cpmamba")
-
-
 def as_text(values: np.ndarray) -> np.ndarray:
     """Decode bytes, which is how HDF5 keeps text. Other values stay as they are."""
     return np.char.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values

@@ -13,9 +13,11 @@ import numpy as np
 import torch
 
 from cpmamba import ranks
-from cpmamba.io.atomic import atomic_output, discard_drafts, first_difference
+from cpmamba.io.atomic import atomic_output, discard_drafts
 from cpmamba.io.folder import check_shared, hold_folder
-from cpmamba.zoo.checkpoint import check_version, read_tensors, write_tensors
+from cpmamba.io.source import reading
+from cpmamba.settings import check_version, first_difference
+from cpmamba.zoo.checkpoint import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 SETTINGS = "study.json"
@@ -97,7 +99,8 @@ def stored_settings(path: Path) -> dict[str, Any] | None:
         version = int(settings.pop("format_version"))
     except (ValueError, TypeError, KeyError):
         raise ValueError(f"{file} does not describe a study") from None
-    check_version(file, version, FORMAT_VERSION)
+    with reading(file):
+        check_version(version, FORMAT_VERSION)
     return settings
 
 

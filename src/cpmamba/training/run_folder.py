@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 from torch.optim import Optimizer
 
 from cpmamba import ranks
-from cpmamba.io.atomic import atomic_output, first_difference
+from cpmamba.io.atomic import atomic_output
 from cpmamba.io.folder import check_shared, hold_folder
+from cpmamba.io.source import reading
 from cpmamba.models.network import Network
+from cpmamba.settings import check_version, first_difference
 from cpmamba.zoo import ALL_NETWORKS, checkpoint
 from cpmamba.zoo.checkpoint import DESCRIPTION, UNFINISHED, Description
 
@@ -93,7 +95,8 @@ def load_state(folder: Path, network: Network, optimizers: list[Optimizer]) -> P
     if not (folder / STATE).exists():
         return Position()
     tensors, notes = checkpoint.read_tensors(folder / STATE)
-    checkpoint.check_version(folder / STATE, notes.pop("format_version", 1), STATE_VERSION)
+    with reading(folder / STATE):
+        check_version(notes.pop("format_version", 1), STATE_VERSION)
     keys = [key for key in tensors if key.startswith("network/")]
     weights = {key.removeprefix("network/"): tensors.pop(key) for key in keys}
     checkpoint.restore(network, weights, f"{folder} holds another run: its weights do not fit")

@@ -13,7 +13,7 @@ from torch import Tensor
 from cpmamba.csi import Grid
 from cpmamba.io.atomic import atomic_output
 from cpmamba.models.network import Network
-from cpmamba.settings import Settings
+from cpmamba.settings import Settings, check_version
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
@@ -36,29 +36,19 @@ def write_description(folder: Path, description: Description) -> None:
         temporary.write_text(description.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def check_version(file: Path, stored: int, known: int) -> None:
-    if stored > known:
-        raise ValueError(
-            f"cannot read {file}: its format version {stored} is newer than {known}; "
-            "upgrade cpmamba"
-        )
-
-
 def read_description(folder: Path, warn: bool = True) -> Description:
     """With `warn`, say so if the weights are from a run that has not finished."""
     path = folder / DESCRIPTION
     try:
         fields = json.loads(path.read_bytes())
-        version = int(fields["format_version"])
-        if version <= FORMAT_VERSION:
-            description = Description(**fields)
+        check_version(int(fields["format_version"]), FORMAT_VERSION)
+        description = Description(**fields)
     except FileNotFoundError:
         raise ValueError(f"{folder} is not a run folder: it has no {DESCRIPTION}") from None
     except (KeyError, TypeError):
         raise ValueError(f"{path} does not describe a cpmamba model") from None
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from None
-    check_version(path, version, FORMAT_VERSION)
     if warn and description.training.get(UNFINISHED):
         warnings.warn(
             f"the training in {folder} has not finished, so these are its best weights so far",
