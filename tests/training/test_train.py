@@ -6,7 +6,7 @@ import torch
 from filelock import FileLock
 
 import cpmamba
-from cpmamba.training import Recipe, loop, window_examples
+from cpmamba.training import Recipe, loop, pieces, window_examples
 from cpmamba.training.optimizers import _orthogonalize
 from cpmamba.training.window_examples import WindowExamples
 from cpmamba.windows import Task, Windows
@@ -158,7 +158,7 @@ def test_a_pool_is_the_same_when_a_piece_of_it_is_unusable(data, monkeypatch):
     csi[3:9, -1] = 0
     recipe, batches = Recipe.choose("fast", True, False), []
     for values in (1 << 20, 8 * 16 * 4 * 8, 1):
-        monkeypatch.setattr(window_examples, "_PIECE_VALUES", values)
+        monkeypatch.setattr(pieces, "_PIECE_VALUES", values)
         drawn = WindowExamples(Windows(cpmamba.CSI(csi), Task()), None, recipe, per_antenna=True)
         batches.append(drawn.batch(0)[0].history)
     assert all(torch.equal(batch, batches[0]) for batch in batches[1:])
