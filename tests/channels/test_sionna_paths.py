@@ -1,5 +1,8 @@
 """Our paths against a plain call of Sionna, with the same random numbers."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -39,3 +42,10 @@ def test_paths_give_what_sionna_gives(fields):
 
     error = (ours - theirs).flatten(1).norm(dim=1) / theirs.flatten(1).norm(dim=1)
     assert error.max() < 1e-4
+
+
+def test_the_first_use_of_sionna_keeps_the_users_seed():
+    script = "import torch; torch.manual_seed(5); import cpmamba.channels.mix"
+    script += "; print(torch.rand(1).item())"
+    printed = subprocess.check_output([sys.executable, "-c", script])
+    assert float(printed) == torch.rand(1, generator=torch.Generator().manual_seed(5)).item()

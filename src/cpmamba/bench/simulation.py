@@ -37,9 +37,10 @@ def with_cpmamba(users: int) -> np.ndarray:
 
 def with_sionna(users: int, batch_size: int) -> np.ndarray:
     """Return the same kind of array. Its antennas stay in Sionna's order."""
-    from sionna.phy.channel import cir_to_ofdm_channel  # Sionna takes a second to import
+    from cpmamba.channels.sionna_paths import build_channel, seeded  # it takes a second to import
 
-    from cpmamba.channels.sionna_paths import build_channel, seeded
+    # isort: split
+    from sionna.phy.channel import cir_to_ofdm_channel
 
     paper, rng = PRESETS["paper"], np.random.default_rng(0)
     frequencies_hz = paper.spacing_hz * torch.arange(paper.subcarrier_offset + paper.subcarriers)

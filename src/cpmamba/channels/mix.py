@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from sionna.phy import SPEED_OF_LIGHT
+from scipy.constants import speed_of_light
 from torch import Tensor
 
 from cpmamba.channels.paths import Paths, phasor, response
@@ -37,7 +37,7 @@ def draw_examples(users: int, fdd: bool, rng: np.random.Generator) -> list[Examp
     """
     scenario = _draw_scenario(rng)
     paths = draw_paths(scenario, np.full(users, _SPEED_KMH), rng)
-    max_doppler_hz = _SPEED_KMH / 3.6 * scenario.carrier_hz / SPEED_OF_LIGHT
+    max_doppler_hz = _SPEED_KMH / 3.6 * scenario.carrier_hz / speed_of_light
     return [_observe(paths[user : user + 1], max_doppler_hz, fdd, rng) for user in range(users)]
 
 

@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 from einops import rearrange
-from sionna.phy import SPEED_OF_LIGHT, config
-from sionna.phy.channel import tr38901
+from scipy.constants import speed_of_light
 from torch import Tensor
 
 from cpmamba.channels.paths import Paths
 from cpmamba.channels.scenario import Scenario
+
+# Importing Sionna seeds PyTorch's global generators at random, which would undo the user's seed.
+with torch.random.fork_rng(range(torch.cuda.device_count())):
+    from sionna.phy import config
+    from sionna.phy.channel import tr38901
 
 _ON_CPU = {"precision": "single", "device": "cpu"}  # the same data on machines with a GPU
 _SPEC = {"spec_version": "16.1", "direction": "downlink", **_ON_CPU}
@@ -132,7 +136,7 @@ class _PathRecorder(tr38901.ChannelCoefficientsGenerator):
         )
         cdl = scenario.model.startswith("cdl")
         self._has_line_of_sight = scenario.model in ("cdl-d", "cdl-e") if cdl else scenario.los
-        self._hz_per_speed = scenario.carrier_hz / SPEED_OF_LIGHT
+        self._hz_per_speed = scenario.carrier_hz / speed_of_light
         user, station = _antenna_order(scenario.user_array), _antenna_order(scenario.array)
         self._order = (user[:, None] * len(station) + station).flatten()
 
