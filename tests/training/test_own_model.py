@@ -10,8 +10,7 @@ from torch import nn
 
 import cpmamba
 from cpmamba.cli import main
-from cpmamba.models.lstm import LSTM
-from cpmamba.training import Recipe, loop, run_folder
+from cpmamba.training import loop, run_folder
 
 CODE = """
 from torch import nn
@@ -164,11 +163,3 @@ def test_the_example_in_the_docs_runs(monkeypatch):
     assert example.count("\n") <= 20
     monkeypatch.setattr(cpmamba, "simulate", lambda *_, **__: DATA, raising=False)
     exec(example.replace("steps=500", "steps=2"), {"__name__": "__main__"})
-
-
-def test_a_network_may_declare_its_learning_rate(monkeypatch):
-    monkeypatch.setattr(LSTM, "learning_rates", {"fast": 0.5})
-    cpmamba.train("lstm", DATA, "run", config={"width": 2}, steps=1)
-    assert '"learning_rate": 0.5' in Path("run/model.json").read_text()
-    assert Recipe.choose("paper", True, False, LSTM.learning_rates).learning_rate == 1e-3
-    assert Recipe.choose("fast", True, False, {"fast": 0.5}, learning_rate=2).learning_rate == 2

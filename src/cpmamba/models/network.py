@@ -19,7 +19,6 @@ class Network(nn.Module, ABC):
     # and to the `frames`, `horizon`, `subcarriers` and `subcarrier_offset` in its config.
     per_antenna: ClassVar[bool]
     any_band: ClassVar[bool] = False  # whether one set of weights serves every subcarrier_offset
-    learning_rates: ClassVar[Mapping[str, float]] = {}  # by recipe, where its own does not suit
 
     @property
     def parameter_count(self) -> int:

@@ -1,6 +1,5 @@
 """How long and how hard to train."""
 
-from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import PositiveFloat, PositiveInt, model_validator
@@ -35,18 +34,8 @@ class Recipe(Settings):
         return self
 
     @classmethod
-    def choose(
-        cls,
-        name: str | None,
-        per_antenna: bool,
-        tuning: bool,
-        own_rates: Mapping[str, float] | None = None,
-        **given: Any,
-    ) -> "Recipe":
-        """Complete the user's fields. The paper's models follow the paper unless time is short.
-
-        `own_rates` are the learning rates that the network declares, by recipe.
-        """
+    def choose(cls, name: str | None, per_antenna: bool, tuning: bool, **given: Any) -> "Recipe":
+        """Complete the user's fields. The paper's models follow the paper unless time is short."""
         given = {key: value for key, value in given.items() if value is not None}
         if name is None:
             hurried = tuning or "minutes" in given or "steps" in given
@@ -60,8 +49,6 @@ class Recipe(Settings):
             defaults = {"batch_size": 128, "learning_rate": 4e-3, "max_snr_db": 30.0}
         if not per_antenna:
             defaults["batch_size"] = 4
-        if own_rates and name in own_rates:
-            defaults["learning_rate"] = own_rates[name]
         if tuning:
             defaults["learning_rate"] /= 10
         if given.keys().isdisjoint({"epochs", "steps", "minutes"}):

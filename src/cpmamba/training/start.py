@@ -70,10 +70,8 @@ def train(
     with torch.random.fork_rng(devices=[where] if where.type == "cuda" else []), torch_defaults():
         torch.manual_seed(check_seed(seed))
         trainee = Trainee.choose(model, config or {}, source)
-        per_antenna, rates = trainee.kind.per_antenna, trainee.kind.learning_rates
-        plan = Recipe.choose(
-            recipe, per_antenna, source is not None, rates, seed=seed, **recipe_fields
-        )
+        per_antenna = trainee.kind.per_antenna
+        plan = Recipe.choose(recipe, per_antenna, source is not None, seed=seed, **recipe_fields)
         examples: Examples
         grid, task_sizes = None, {}
         if isinstance(data, str) and data == MIX:
