@@ -1,3 +1,4 @@
+import copy
 import json
 import math
 import shutil
@@ -147,8 +148,21 @@ def test_a_recording_is_scored_on_what_no_contender_was_trained_on(tmp_path, mon
     result = evaluate({"mine": first, "hold": "hold"}, one, link=False)
     assert result.nmse("hold") == evaluate("hold", one.between(240, 300)).nmse("hold")
     assert result.setup.handling.held_out.startswith("mine was trained on this recording")
+
+    def tune(data, out, parent=None):
+        module, start_from = torch.nn.Conv1d(16, 4, 1), parent and tmp_path / parent
+        return cpmamba.train(module, data, tmp_path / out, steps=1, start_from=start_from)
+
+    third = CSI(with_noise(paths(1, 300, 1, 4, 0.03)))
+    stored_before = copy.deepcopy(second)
+    del stored_before.description.training["inherited_recordings"]
+    assert [windows(stored_before, one), windows(stored_before, third)] == [3, 15]
     shutil.rmtree(tmp_path / "a")
-    assert windows(second, one) == 3
+    assert [windows(stored_before, third), windows(second, third)] == [3, 15]
+    tune(third, "a")  # another run takes the first one's place
+    resumed, grandchild = tune(other, "b", "a"), tune(other, "c", "b")
+    for each in (resumed, grandchild):
+        assert [windows(each, one), windows(each, third)] == [3, 15]
 
 
 def test_impaired_histories_are_scored_against_the_true_future():

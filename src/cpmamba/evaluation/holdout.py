@@ -7,8 +7,7 @@ from cpmamba.csi import CSI
 from cpmamba.predictor import Predictor
 from cpmamba.timeline import PARTS, fingerprint, split_in_time
 from cpmamba.windows import Task
-from cpmamba.zoo.checkpoint import read_description
-from cpmamba.zoo.registry import checkpoint_folder
+from cpmamba.zoo.lineage import recordings
 
 
 def unseen_part(data: CSI, task: Task, contenders: Mapping[str, Predictor]) -> tuple[CSI, str]:
@@ -32,20 +31,6 @@ def unseen_part(data: CSI, task: Task, contenders: Mapping[str, Predictor]) -> t
     return unseen, reason
 
 
-def _recordings(predictor: Predictor) -> set[str | None]:
-    """Return the recordings that it and its ancestors were trained on. `None` is a lost run's."""
+def _recordings(predictor: Predictor) -> list[str | None]:
     description = predictor.description if isinstance(predictor, zoo.NetworkPredictor) else None
-    found: set[str | None] = set()
-    visited = set()
-    while description is not None:
-        found.add(description.training.get("data", {}).get("recording", ""))
-        if not (parent := description.training.get("start_from")):
-            break
-        if parent in visited:  # its folder now holds another run
-            return found | {None}
-        visited.add(parent)
-        try:
-            description = read_description(checkpoint_folder(parent), warn=False)
-        except (ValueError, OSError):
-            return found | {None}
-    return found
+    return [] if description is None else recordings(description)

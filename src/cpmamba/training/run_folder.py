@@ -18,6 +18,7 @@ from cpmamba.models.network import Network
 from cpmamba.settings import check_version, first_difference
 from cpmamba.zoo import ALL_NETWORKS, checkpoint
 from cpmamba.zoo.checkpoint import DESCRIPTION, UNFINISHED, Description
+from cpmamba.zoo.lineage import INHERITED
 
 STATE = "state.safetensors"
 STATE_VERSION = 1
@@ -47,16 +48,18 @@ def claim(folder: Path, description: Description) -> Iterator[None]:
 
 
 def _begin(folder: Path, description: Description) -> None:
-    if not (folder / DESCRIPTION).exists():
-        training = description.training | {UNFINISHED: True}
-        checkpoint.write_description(folder, description.replace(training=training))
-    elif difference := _difference(checkpoint.read_description(folder, warn=False), description):
+    stored = checkpoint.read_description(folder, False) if (folder / DESCRIPTION).exists() else None
+    if stored and (difference := _difference(stored, description)):
         raise ValueError(
             f"{folder} holds another run: its {difference}; "
             "choose another folder, and start from this one to build on its weights"
         )
-    elif (folder / checkpoint.WEIGHTS).exists() and not (folder / STATE).exists():
+    if (folder / STATE).exists():
+        return
+    if (folder / checkpoint.WEIGHTS).exists():
         raise ValueError(f"{folder} holds weights but no {STATE} to resume from")
+    training = description.training | {UNFINISHED: True}
+    checkpoint.write_description(folder, description.replace(training=training))
 
 
 def _finish(folder: Path) -> None:
@@ -68,6 +71,8 @@ def _finish(folder: Path) -> None:
 def _difference(stored: Description, wanted: Description) -> str | None:
     earlier, now = stored.model_dump(mode="json"), wanted.model_dump(mode="json")
     earlier["training"].pop(UNFINISHED, None)
+    for each in (earlier, now):  # a run that resumes takes nothing more from its parent
+        each["training"].pop(INHERITED, None)
     if entry := ALL_NETWORKS.get(earlier["model"]):  # a setting that it leaves out has its default
         earlier["config"] = entry[1].model_dump(mode="json") | earlier["config"]
     data, wanted_data = earlier["training"].setdefault("data", {}), now["training"]["data"]

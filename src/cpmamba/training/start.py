@@ -22,6 +22,7 @@ from cpmamba.training.trainee import Trainee
 from cpmamba.training.window_examples import WindowExamples
 from cpmamba.windows import Task, Windows
 from cpmamba.zoo.checkpoint import WEIGHTS, Description, read_description, read_tensors, restore
+from cpmamba.zoo.lineage import INHERITED, recordings
 from cpmamba.zoo.network_predictor import choose_device
 from cpmamba.zoo.registry import checkpoint_folder
 
@@ -111,6 +112,7 @@ def train(
             training={
                 "recipe": plan.model_dump(mode="json"),
                 "start_from": None if start_from is None else str(start_from),
+                **({} if parent is None else {INHERITED: recordings(parent)}),
                 "data": examples.identity(),
             },
         )
