@@ -76,7 +76,7 @@ def queue(items: Sequence[Item]) -> Iterator[Item]:
     """Hand each item to the rank that is free first. This suits long jobs of unequal length."""
     if size() == 1:
         return iter(items)
-    store, key = group().get_group_store(), f"queue/{next(_queues)}"
+    store, key = group("cpu").get_group_store(), f"queue/{next(_queues)}"
     tickets = (store.add(key, 1) - 1 for _ in items)
     return (items[ticket] for ticket in tickets if ticket < len(items))
 
@@ -187,10 +187,11 @@ def explain_lost_rank() -> Iterator[None]:
 
 
 @cache
-def group(device_type: str = "cpu") -> distributed.ProcessGroup:
+def group(device_type: str) -> distributed.ProcessGroup:
     """Return all ranks as a process group, for tensors on "cpu" (gloo) or "cuda" (NCCL)."""
     if not distributed.is_initialized():
         store, number, count = next(distributed.rendezvous("env://"))
+        store.set_timeout(_PATIENCE)  # another rank may have a job of its own to finish first
         # After a restart, torchrun's store still holds the dead ranks' addresses.
         store = distributed.PrefixStore(_agree_on_new_name(store, number, count), store)
         distributed.init_process_group("gloo", store=store, rank=number, world_size=count)
@@ -234,6 +235,6 @@ def _broadcast(array: np.ndarray, source: int) -> None:
 
 
 def _exchange(collective: Callable[..., object], *arguments: Any) -> None:
-    everyone = group()
+    everyone = group("cpu")
     with explain_lost_rank():
         collective(*arguments, group=everyone)

@@ -159,12 +159,16 @@ def test_all_ranks_learn_of_bad_data_divergence_and_other_arguments(launch, no_p
             cause(normalised, spoilt, "a"),
             cause(normalised, values, "a", seed=ranks.rank()),
             cause("spectral", values, "b", learning_rate=1000),
+            cause(normalised, values[: 12 - 3 * ranks.rank()], "a"),
+            cause(normalised, values[..., ranks.rank() :], "a"),
+            cause("spectral", "mix" if ranks.rank() else values, "a"),
         ]
 
     first, second = launch(job, 2)
     assert first == second
     assert "sample 11, frame 3" in first[0] and "ranks split one run" in first[1]
     assert "diverged" in first[2]
+    assert all("on rank 1 its data.shape is" in each for each in first[3:])
     assert not Path("a").exists()
 
 

@@ -99,7 +99,7 @@ class Result:
         self.link_names = list(link_values)  # the predictors, then perfect and stale CSI
         self.metrics = setup.error_headings | (setup.link.headings if setup.link else {})
         self.robustness: dict[str, Result] = {}
-        self._bootstrap = bootstrap
+        self._bootstrap, self._shared = bootstrap, ranks.size() > 1
         self._totals = {name: list(map(bootstrap.totals, by_snr)) for name, by_snr in terms.items()}
         self._link_totals = {
             name: [bootstrap.totals(mean_terms(values)) for values in by_snr]
@@ -241,9 +241,9 @@ class Result:
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write `results.json` and `report.html` with its figures and tables. Other files stay.
 
-        Under `torchrun`, only the first rank writes.
+        Of the ranks that share a result, only the first writes.
         """
-        if not ranks.is_first():
+        if self._shared and not ranks.is_first():
             return
         with atomic_output(folder, overwrite) as draft:
             write_report(report_of(self), draft)

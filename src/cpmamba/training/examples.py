@@ -23,6 +23,10 @@ class Examples(Protocol):
         """Raise `ValueError` now for any bad value that a later batch would meet."""
         ...
 
+    def sizes(self) -> dict[str, Any]:
+        """JSON that needs no reading, and decides the shapes that ranks exchange."""
+        ...
+
     def identity(self) -> dict[str, Any]:
         """JSON that differs between data sets."""
         ...

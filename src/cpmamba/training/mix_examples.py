@@ -37,6 +37,9 @@ class MixExamples:
     def check(self) -> None:
         pass
 
+    def sizes(self) -> dict[str, Any]:
+        return {"shape": MIX}
+
     def identity(self) -> dict[str, Any]:
         return {"origin": MIX}
 

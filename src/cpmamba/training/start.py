@@ -96,6 +96,8 @@ def train(
                     grid = parent.grid.replace(**grid.model_dump(exclude_none=True))
                 task_sizes = task.model_dump() | {"subcarriers": windows.shape[3]}
         network = trainee.build(task_sizes)
+        # Ranks cannot even exchange a batch if these differ.
+        ranks.require_same("run", {"model": trainee.name, **dict(plan), "data": examples.sizes()})
         for example in examples.batch(0):
             for request in example.futures:
                 network.check(trainee.name, tuple(example.history.shape), request)

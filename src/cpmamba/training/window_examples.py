@@ -90,6 +90,11 @@ class WindowExamples:
             raise _incomplete(f"{len(self._split.held_out)} validation windows")
         self.batch(0)
 
+    def sizes(self) -> dict[str, Any]:
+        split = self._split
+        windows = [len(part) for part in (split.windows, split.training, split.validation)]
+        return {"shape": split.data.shape, **dict(split.windows.task), "windows": windows}
+
     def identity(self) -> dict[str, Any]:
         return identify(self._split, self._condition)
 
