@@ -1,9 +1,8 @@
 """The outcome of an evaluation: look scores up, print them, save them."""
 
-import json
 import math
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ from rich.table import Table
 
 from cpmamba import ranks
 from cpmamba.csi import Grid
-from cpmamba.evaluation import robustness, tables
+from cpmamba.evaluation import tables
+from cpmamba.evaluation.as_json import as_json
 from cpmamba.evaluation.document import report_of
 from cpmamba.evaluation.handling import Handling
 from cpmamba.evaluation.link import Link
@@ -34,8 +34,6 @@ from cpmamba.report import write_report
 from cpmamba.report.terminal import as_text, to_rich
 from cpmamba.settings import unknown_name
 from cpmamba.windows import Task
-
-JSON_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -213,30 +211,7 @@ class Result:
 
     def to_json(self) -> str:
         """Return strict JSON, in which null stands for any number that is not finite."""
-        setup = self.setup
-        document = {
-            "version": JSON_VERSION,
-            "protocol": setup.protocol,
-            "snr_db": setup.snrs_db,
-            "seed": setup.seed,
-            **setup.task.model_dump(),
-            "data": {"shape": setup.shape, "grid": setup.grid.model_dump(), "origin": setup.origin},
-            "handling": {**asdict(setup.handling), "notes": setup.handling.notes()},
-            "versions": setup.versions,
-            "link": setup.link and self._link_section(setup.link),
-            "robustness": {case: each._robustness() for case, each in self.robustness.items()},
-            "predictors": {
-                name: {
-                    "training": setup.training[name],
-                    **self._section(name, None),
-                    "by_snr": [
-                        {"snr_db": snr, **self._section(name, snr)} for snr in setup.snrs_db
-                    ],
-                }
-                for name in self.names
-            },
-        }
-        return json.dumps(_finite(document), indent=1, allow_nan=False)
+        return as_json(self)
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write `results.json` and `report.html` with its figures and tables. Other files stay.
@@ -280,40 +255,3 @@ class Result:
             return slice(None)
         group = self.speeds.find(speed_kmh)
         return slice(group, group + 1)
-
-    def _link_section(self, link: Link) -> dict[str, Any]:
-        def at(name: str, snr_db: float) -> dict[str, Any]:
-            estimates = {key: self.estimate(name, key, snr_db=snr_db) for key in link.headings}
-            return {"snr_db": snr_db, **{key: value._asdict() for key, value in estimates.items()}}
-
-        scores = {name: [at(name, snr) for snr in self.setup.snrs_db] for name in self.link_names}
-        return {**link.model_dump(), "scores": scores}
-
-    def _robustness(self) -> dict[str, Any]:
-        return {
-            name: {
-                metric: Estimate.of(robustness.draws(self, name, metric))._asdict()
-                for metric in robustness.METRICS
-            }
-            for name in self.names
-        }
-
-    def _section(self, name: str, snr_db: float | None) -> dict[str, Any]:
-        by_speed = self.breakdown(name, "speed", snr_db).items()
-        by_step = self.breakdown(name, "step", snr_db).items()
-        return {
-            **asdict(self.score(name, snr_db=snr_db)),
-            "by_speed": [
-                {"speed_kmh": speed, "range_kmh": limits.tolist(), **asdict(score)}
-                for (speed, score), limits in zip(by_speed, self.speeds.ranges_kmh, strict=True)
-            ],
-            "by_step": [{"step": step, **asdict(score)} for step, score in by_step],
-        }
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
