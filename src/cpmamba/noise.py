@@ -15,6 +15,11 @@ def sample_power(csi: Tensor) -> Tensor:
     return 2 * torch.view_as_real(csi).square().mean((1, 2, 3, 4)).view(-1, 1, 1, 1)
 
 
+def sample_nmse(forecast: Tensor, truth: Tensor) -> Tensor:
+    """Return each sample's NMSE, as [sample]."""
+    return (sample_power(forecast - truth) / sample_power(truth)).ravel()
+
+
 def add_noise(
     csi: Tensor,
     snr_db: float | Tensor,

@@ -10,8 +10,7 @@ from cpmamba.bench.models import paper_network
 from cpmamba.bench.plan import PAPER
 from cpmamba.bench.results import Agreement
 from cpmamba.models.cpmamba import CPMamba
-from cpmamba.nn.precision import has_native_bf16
-from cpmamba.noise import sample_power
+from cpmamba.noise import sample_nmse
 
 TRAINED = "cpmamba-small"  # the paper's architecture, with shipped weights
 _SMALLEST_RATIO = 1e-20  # keeps the decibels of equal outputs finite
@@ -43,7 +42,7 @@ def _agreement(
     return Agreement(
         model=name,
         trained=trained,
-        precision=network.config.inference_precision if has_native_bf16("cpu") else "fp32",
+        precision=network.precision_on("cpu"),
         nmse=_nmse(ours, future),
         baseline_nmse=_nmse(theirs, future),
         difference_db=10 * math.log10(difference),
@@ -51,4 +50,4 @@ def _agreement(
 
 
 def _nmse(forecast: Tensor, truth: Tensor) -> float:
-    return (sample_power(forecast - truth) / sample_power(truth)).mean().item()
+    return sample_nmse(forecast, truth).mean().item()

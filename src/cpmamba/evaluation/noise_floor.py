@@ -5,11 +5,11 @@ import torch
 from torch import Tensor
 
 from cpmamba.evaluation.frames import Frames
-from cpmamba.models.spectral.beams import observed_noise
+from cpmamba.models.spectral.beams import MIN_NOISE, observed_noise
 from cpmamba.noise import add_noise, generator_for, sample_power
 
-_LEAST = 2e-5  # of the power; less is rounding
-# More leaves no channel to tell it from. On a thin grid, rich and aliased fading is white too.
+# Shares of the power. More noise leaves no channel to tell it from.
+# On a thin grid, rich and aliased fading is white too.
 _MOST, _MOST_ON_A_THIN_GRID, _THIN = 0.7, 0.25, 4
 _SAME_IN_A_PART = (0.7, 1.4)
 _SAME_WHEN_RAISED = 1.2
@@ -42,7 +42,7 @@ def has_noise_floor(values: Tensor, observed: Tensor) -> bool:
     power = float(sample_power(values[None]) / observed.float().mean())
     part = tuple(slice(max(1, 3 * length // 4)) for length in values.shape)
     most = _MOST_ON_A_THIN_GRID if min(values.shape) < _THIN else _MOST
-    if not (_LEAST < floor / power < most and observed[part].any()):
+    if not (MIN_NOISE < floor / power < most and observed[part].any()):
         return False
     low, high = _SAME_IN_A_PART
     if not low * floor < observed_noise(values[part], observed[part]) < high * floor:

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
+from cpmamba.nn.precision import has_native_bf16
 from cpmamba.noise import sample_power
 from cpmamba.request import Example, Request
 
@@ -23,6 +25,11 @@ class Network(nn.Module, ABC):
     @property
     def parameter_count(self) -> int:
         return sum(weight.numel() for weight in self.parameters())
+
+    def precision_on(self, device: torch.device | str) -> str:
+        """Return the precision that it forecasts in: "bf16" or "fp32"."""
+        wanted = getattr(self.config, "inference_precision", "fp32")
+        return wanted if has_native_bf16(device) else "fp32"
 
     @property
     @abstractmethod

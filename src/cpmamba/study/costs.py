@@ -10,7 +10,6 @@ from torch import Tensor
 from cpmamba import zoo
 from cpmamba.bench.timing import describe_machine, time_in_turns
 from cpmamba.channels.simulation import simulate
-from cpmamba.nn.precision import has_native_bf16
 from cpmamba.noise import add_noise, generator_for
 from cpmamba.predictor import Predictor
 from cpmamba.study.folder import Record
@@ -67,9 +66,8 @@ class Stopwatch:
         if not isinstance(predictor, zoo.NetworkPredictor):
             return {"parameters": None, "trainable": None, "precision": None}
         weights = predictor.network.parameters()
-        precision = getattr(predictor.network.config, "inference_precision", "fp32")
         return {
             "parameters": predictor.network.parameter_count,
             "trainable": sum(weight.numel() for weight in weights if weight.requires_grad),
-            "precision": precision if has_native_bf16(self._device.type) else "fp32",
+            "precision": predictor.network.precision_on(self._device),
         }

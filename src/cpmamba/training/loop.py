@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 
 from cpmamba import ranks
 from cpmamba.models.network import Network
-from cpmamba.noise import generator_for, sample_power
+from cpmamba.noise import generator_for, sample_nmse
 from cpmamba.progress import progress_bar
 from cpmamba.training import run_folder
 from cpmamba.training.examples import Examples
@@ -128,6 +128,6 @@ def _validation_db(network: Network, examples: Examples) -> float:
                     forecast, _ = network.forecast(example.history.to(device), request)
                 except torch.linalg.LinAlgError:  # diverged
                     forecast = future * math.nan
-                nmse.append((sample_power(forecast.cpu() - future) / sample_power(future)).ravel())
+                nmse.append(sample_nmse(forecast.cpu(), future))
     of_all_ranks = torch.from_numpy(ranks.join(torch.cat(nmse).numpy())).msort()  # in one order
     return 10 * of_all_ranks.nan_to_num(1e30).clamp_min(1e-12).log10().mean().item()
