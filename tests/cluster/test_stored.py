@@ -36,7 +36,11 @@ def stored_run(tmp_path):
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "write_report", lambda _, draft: draft.mkdir())
+    def write_set_up(report, draft):
+        draft.mkdir()
+        (draft / "set-up").write_text(repr(report.sections[-1]))
+
+    monkeypatch.setattr(run, "write_report", write_set_up)
     return shutil.copytree(FIXTURES / "study-v1", tmp_path / "study")
 
 
@@ -68,6 +72,7 @@ def test_a_stored_study_goes_on_with_its_own_sizes_in_a_later_version(study):
     assert [record.notes["points"] for record in records.values()] == [[10], [60]]
     np.testing.assert_array_equal(records[first_job].arrays["nmse"], first_record.arrays["nmse"])
     assert (study / "study.json").read_text() == settings
+    assert "('begun with', 'cpmamba 0.0.1')" in (study / "report/set-up").read_text()
     with pytest.raises(ValueError, match="holds another study"):
         reproduce(study, SCALES["cpu"], parts="fdd", models="hold", progress=False)
 

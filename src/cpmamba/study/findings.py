@@ -30,8 +30,16 @@ def _draws(score: Record, metric: str) -> np.ndarray:
 
 
 class Findings:
-    def __init__(self, scale: Scale, seed: int, records: dict[Job, Record]) -> None:
-        self.scale, self.seed = scale, seed
+    """`earlier` holds those versions of software that began the study and are not today's."""
+
+    def __init__(
+        self,
+        scale: Scale,
+        seed: int,
+        records: dict[Job, Record],
+        earlier: dict[str, str] | None = None,
+    ) -> None:
+        self.scale, self.seed, self.earlier = scale, seed, earlier
         self._order = list(dict.fromkeys([*entrants(scale), *sorted(job.model for job in records)]))
         jobs = sorted(records, key=lambda job: (self.rank(job.model), job.task, job.seed or 0))
         self.failures = {job: cause for job in jobs if (cause := records[job].failure)}

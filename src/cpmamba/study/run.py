@@ -87,7 +87,8 @@ def reproduce(
             runner.train(experiments)
             runner.score(experiments)
             runner.time(Stopwatch(scale, seed, where))
-        findings = Findings(scale, seed, folder.records)
+        earlier = {name: then for name, then in begun_with.items() if then != versions[name]}
+        findings = Findings(scale, seed, folder.records, earlier)
         verdicts = claims.verdicts(findings)
         ranks.on_first(lambda: _write_report(findings, verdicts, path / "report"))
     if pending and not same_data:

@@ -177,6 +177,7 @@ def settings(findings: Findings) -> Table:
         "seed of data, noise and intervals": str(findings.seed),
         "seeds of training": ", ".join(map(str, seeds)) or "none",
         "versions": versions_text(software_versions()),
+        **({"begun with": versions_text(findings.earlier)} if findings.earlier else {}),
     }
     return Table("settings", "Settings", ["setting", "value"], list(facts.items()))
 
