@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import cpmamba
+from cpmamba.csi import Grid
 from cpmamba.timeline import LONGEST_PAUSE, Clock, on_even_clock, split_in_time
 from cpmamba.windows import Task, Windows
 
@@ -70,3 +71,38 @@ def test_the_parts_of_a_recording_share_no_frame():
 def test_bad_timestamps_name_the_cause(times, cause):
     with pytest.raises(ValueError, match=cause):
         numbered(range(3), timestamps_s=times)
+
+
+def on_clock(times, interval_s=None):
+    """Return the index of the frame at each tick, or -1, and the interval."""
+    grid = Grid(interval_s=interval_s)
+    data = on_even_clock(numbered(range(len(times)), timestamps_s=times, grid=grid))
+    return np.asarray(data)[0, :, 0, 0].real - 1, data.grid.interval_s
+
+
+@pytest.mark.parametrize("every", [2, 3, 5, 20])
+def test_a_longer_interval_thins_a_recording(every):
+    times = 1e-3 * (np.arange(601) + np.random.default_rng(0).uniform(-0.1, 0.1, 601))
+    np.testing.assert_array_equal(on_clock(times, every * 1e-3)[0], np.arange(0, 601, every))
+
+
+@pytest.mark.parametrize(("burst", "stated"), [(2, None), (3, None), (4, None), (9, 0.01)])
+def test_a_short_burst_is_one_frame(burst, stated):
+    ticks = np.r_[:20, 21:40]
+    frames, interval_s = on_clock((ticks[:, None] + np.arange(burst) / 100).ravel() / 100, stated)
+    expected = np.full(40, -1)
+    expected[ticks] = burst * np.arange(1, 40) - 1
+    np.testing.assert_array_equal(frames, expected)
+    assert interval_s == pytest.approx(0.01, rel=0.01)
+
+
+def test_a_clock_of_milliseconds_loses_no_frame():
+    frames, interval_s = on_clock(np.floor(2.5 * np.arange(201)) / 1e3)
+    np.testing.assert_array_equal(frames, np.arange(201))
+    assert interval_s == pytest.approx(2.5e-3)
+
+
+@pytest.mark.parametrize("stated", [1e-6, 4e-4, 7e-4, 1.5e-3, 1.0])
+def test_an_interval_that_the_timestamps_contradict_is_refused(stated):
+    with pytest.raises(ValueError, match=r"0\.001 s apart, which does not fit"):
+        on_clock(np.arange(100) / 1e3, stated)

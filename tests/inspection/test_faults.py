@@ -57,6 +57,14 @@ def test_gaps_and_jitter_of_the_clock(channel):
     assert not found.jumps and not found.blanks.zero_frames.count
 
 
+def test_bursts_of_packets_are_judged_as_frames(channel):
+    csi = channel((1, 64, 2, 16), doppler=0.02).csi.repeat(3, axis=1)
+    times = (np.arange(64)[:, None] + np.arange(3) / 100).ravel() / 100
+    found = cpmamba.inspect(CSI(csi, timestamps_s=times))
+    assert found.grid.interval_s == pytest.approx(0.01, rel=0.01)
+    assert found.verdict.kind == "predictable" and found.verdict.measured
+
+
 FRAME, ANTENNA, SUBCARRIER = np.ogrid[:20, :4, :32]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cpmamba.csi import CSI
 from cpmamba.inspection.sampling import Sample, evenly
-from cpmamba.timeline import LONGEST_PAUSE, Clock
+from cpmamba.timeline import LONGEST_PAUSE, Clock, check_interval
 
 NAMED = 20  # places of each kind
 _MOST_TIMESTAMPS = 1 << 22
@@ -78,6 +78,7 @@ def check_timestamps(data: CSI) -> Timestamps | None:
     times = np.stack([data.timestamps_s[row, start : start + length] for row, start in starts])
     if not (longest := float(np.diff(times).max())):
         return Timestamps(times.size)
+    check_interval(times, data.grid.interval_s)
     clock = Clock.of(times, data.grid.interval_s)
     lost, gaps = np.diff(clock.ticks) - 1, Places()
     for (row, start), own in zip(starts, lost, strict=True):

@@ -96,7 +96,7 @@ def _coverage(sample: Sample, windows: list[Window]) -> Coverage:
     return Coverage(
         frames_read=sum(len(own.frames) for own in sample.stretches),
         windows=len(windows),
-        window_frames=sample.frames,
+        window_frames=len(windows[0].raw) if windows else sample.frames,
         antennas=sample.cut.antennas,
         subcarriers=(sample.cut.subcarriers.start, sample.cut.subcarriers.stop),
     )

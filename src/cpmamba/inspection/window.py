@@ -76,7 +76,9 @@ def pick_windows(data: CSI, sample: Sample, interval_s: float | None) -> list[Wi
     usable = [index for index, count in enumerate(filled) if 2 * count > max(filled)]
     count = min(MOST_ANALYSED, ANALYSED_VALUES // (sample.frames * sample.cut.size))
     chosen = [usable[index] for index in evenly(len(usable), count)]
-    return [_condition(sample.stretches[index], placed[index]) for index in chosen]
+    # Where frames share ticks, a stretch covers fewer ticks than it has frames.
+    start = min((int((placed[index] >= 0).argmax()) for index in chosen), default=0)
+    return [_condition(sample.stretches[index], placed[index][start:]) for index in chosen]
 
 
 def _noise_energy(values: Tensor, kept: Tensor) -> float:
