@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from cpmamba import io
 from cpmamba.csi import CSI, Grid
+from cpmamba.io import parts
 from cpmamba.io.axes import STANDARD
 
 SUFFIXES = [".h5", ".mat", ".npy", ".npz"]
@@ -265,3 +266,44 @@ def test_links_to_other_files_are_not_followed(tmp_path, data, name):
 def test_io_imports_no_torch():
     code = "import sys, cpmamba.io; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_other_arrays_with_our_names_do_not_stop_a_file(tmp_path):
+    csi = values((1, 6, 2, 3))
+    others = {"track": np.ones((3, 6)), "speed_kmh": np.ones(6), "array": [0.5, 0.5, 0.1]}
+    others |= {"origin": "{lab}", "mask": [], "timestamps_s": [], "carrier_hz": 0}
+    scipy.io.savemat(tmp_path / "a.mat", {"H": csi, **others})
+    found = io.read(tmp_path / "a.mat", axes="sample time antenna subcarrier", carrier_hz=2e9)
+    np.testing.assert_array_equal(found, csi)
+    assert (found.grid, found.facts, found.origin) == (Grid(carrier_hz=2e9), {}, {})
+
+
+@pytest.mark.parametrize(
+    ("suffix", "names"),
+    [
+        (".h5", ["day", "noise floor", "timestamps"]),
+        (".npz", ["day", "noise floor", "fact_timestamps"]),
+        (".mat", ["day", "noise_floor", "fact_timestamps"]),
+    ],
+)
+def test_every_fact_that_is_read_can_be_written(tmp_path, suffix, names):
+    days = np.arange("2020-01-01", "2020-01-08", dtype="M8[D]")
+    facts = {"day": days, "noise floor": np.arange(7), "timestamps": np.arange(7.0)}
+    np.savez(tmp_path / "a.npz", csi=values(), **facts)
+    io.write(tmp_path / f"b{suffix}", io.read(tmp_path / "a.npz"))
+    found = io.read(tmp_path / f"b{suffix}").facts
+    for name, own in zip(names, facts.values(), strict=True):
+        np.testing.assert_array_equal(found[name].astype(own.dtype), own)
+
+
+def test_our_own_mask_and_timestamps_can_be_left_unread(tmp_path, sounded):
+    io.write(tmp_path / "a.h5", sounded)
+    untimed, unmasked = (io.read(tmp_path / "a.h5", **{key: ""}) for key in ("timestamps", "mask"))
+    assert untimed.timestamps_s is None and untimed.mask is not None
+    assert unmasked.mask is None and unmasked.timestamps_s is not None
+
+
+def test_a_target_band_is_zero_where_it_was_not_sounded():
+    csi, mask = values((2, 3, 1, 4)), np.array([1, 1, 0, 1])
+    target = parts.bands(CSI(csi, mask=mask), (0, 2), 2).target
+    np.testing.assert_array_equal(target[np.arange(2), slice(None)], (csi * mask)[..., 2:])

@@ -182,3 +182,11 @@ def test_damage_gives_values_or_one_line(tmp_path, name):
         path.write_bytes(stored[:place] + rng.bytes(1) + stored[place + 1 :])
         with contextlib.suppress(ValueError):
             assert np.asarray(read(path, axes=AXES)).ndim == 4
+
+
+def test_unsigned_parts_are_refused_in_any_file(tmp_path):
+    pairs = np.ones((2, 3, 4, 5, 2), "u1")
+    compound = pairs.view([("re", "u1"), ("im", "u1")])[..., 0]
+    np.savez(tmp_path / "a.npz", pairs=pairs, both=compound, i=pairs[..., 0], q=pairs[..., 1])
+    for variable, axes in [("pairs", f"{AXES} complex"), ("both", AXES), ("i,q", AXES)]:
+        assert_refused(tmp_path / "a.npz", "unsigned", variable=variable, axes=axes)

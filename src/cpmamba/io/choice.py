@@ -9,6 +9,7 @@ from cpmamba.io.axes import NAMES, STANDARD, fit, parse_axes
 from cpmamba.io.layouts import LAYOUTS
 
 _LISTED = 8  # variables in a message
+UNSIGNED = "unsigned I/Q has no stated zero; subtract its offset and save it signed"
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ def _narrow(contents: Contents, variable: str | None) -> Mapping[str, Array]:
         real, imaginary = (variables[contents.find(name.strip())] for name in variable.split(","))
         if real.shape != imaginary.shape or not (_is_real(real) and _is_real(imaginary)):
             raise ValueError(f"{variable} must be two real arrays of one shape")
+        if "u" in (real.dtype.kind, imaginary.dtype.kind):
+            raise ValueError(UNSIGNED)
         return {variable: of_parts(real, imaginary)}
     matches = [name for name in variables if fnmatchcase(name, variable)]
     return {name: variables[name] for name in matches or [contents.find(variable)]}
@@ -140,6 +143,8 @@ def _check(name: str, array: Array, names: tuple[str, ...], droppable: Sequence[
         raise ValueError(f"{name} must hold real numbers to have an axis named complex")
     if "complex" not in names and not array.is_complex:
         raise ValueError(_not_complex(name, array))
+    if (array.dtype[0] if array.dtype.names else array.dtype).kind == "u":
+        raise ValueError(UNSIGNED)
     if (fitted := fit(array, names, droppable)) is None:
         raise ValueError(
             f"{name} has the {len(array.shape)} axes {array.shape}, "

@@ -13,7 +13,7 @@ from cpmamba.io import hdf5_arrays
 from cpmamba.io.axes import STANDARD, Axes
 from cpmamba.io.bands import blocks, written_type
 from cpmamba.io.source import Source
-from cpmamba.io.variables import as_text
+from cpmamba.io.variables import as_text, dates_as_text
 from cpmamba.settings import check_version
 
 FORMAT = "cpmamba-csi"
@@ -122,6 +122,7 @@ def _start(root: h5py.File, first: CSI, samples: int) -> None:
 
 
 def _encode(name: str, values: np.ndarray) -> np.ndarray:
+    values = dates_as_text(values)
     if "/" in name or values.dtype.kind not in "biufcU":
         raise ValueError(f"the fact {name!r} must hold numbers or text, with no / in its name")
     return np.char.encode(values, "utf-8") if values.dtype.kind == "U" else values

@@ -1,7 +1,6 @@
 """MATLAB's .mat: `csi` is sample x time x antenna x subcarrier, as MATLAB shows it."""
 
 import math
-import re
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +35,7 @@ def write(path: Path, data: CSI) -> None:
 
     bands, fields = variables.split(data, ".mat")
     for name, values in data.facts.items():
-        if not re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII):
-            raise ValueError(f"MATLAB cannot name a variable {name!r}; rename that fact or use .h5")
-        if np.asarray(values).dtype.kind not in "biufcU":
+        if np.asarray(values).dtype.kind not in "biufcUMm":
             raise ValueError(f"the fact {name!r} must hold numbers or text")
     fields = {name: _field(value) for name, value in fields.items()}
     fields["csi_axes"] = np.array([" ".join(STANDARD)])
@@ -54,7 +51,9 @@ def write(path: Path, data: CSI) -> None:
 
 def _field(value: Any) -> np.ndarray:
     """A setting that is a whole number becomes a double, as MATLAB's users expect."""
-    values = np.asarray(value, float if isinstance(value, int | tuple) else None)
+    values = variables.dates_as_text(
+        np.asarray(value, float if isinstance(value, int | tuple) else None)
+    )
     return np.atleast_1d(values.astype(np.float32) if values.dtype == np.float16 else values)
 
 

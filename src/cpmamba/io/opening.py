@@ -55,8 +55,9 @@ def read(
         raise ValueError("give layout or axes, not both")
     names = None if axes is None else parse_axes(axes)
     stated = Grid(interval_s=interval_s, spacing_hz=spacing_hz, carrier_hz=carrier_hz)
+    grid = stated.model_dump(exclude_defaults=True)
     options = {"axes": axes, "variable": variable, "shape": shape, "dtype": dtype}
-    options |= {"mask": mask, "timestamps": timestamps}
+    options |= {"mask": mask or None, "timestamps": timestamps or None}
 
     with reading(path):
         found = _open(Path(path).expanduser(), layout, names, shape, dtype)
@@ -64,12 +65,14 @@ def read(
             if version := found.variables.get("cpmamba_version"):
                 check_version(int(version.load().item()), variables.VERSION)
             choice = choose(found, layout, names, variable)
-            found = variables.assemble(found, choice, path, mask, timestamps)
+            found = variables.assemble(found, choice, path, mask, timestamps, grid)
         else:
             options["layout"] = None if layout in CAPTURES else layout
             if needless := [name for name, value in options.items() if value is not None]:
                 raise ValueError(f"it describes itself, so leave out --{needless[0]}")
-    return replace(found, grid=found.grid.replace(**stated.model_dump(exclude_defaults=True)))
+            found = replace(found, mask=None) if mask == "" else found
+            found = replace(found, timestamps_s=None) if timestamps == "" else found
+    return replace(found, grid=found.grid.replace(**grid))
 
 
 def _open(

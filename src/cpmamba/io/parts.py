@@ -1,15 +1,34 @@
 """The parts of a data set that `convert` keeps: some subcarriers, or three splits."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cpmamba.csi import CSI
+from cpmamba.csi import CSI, Band
 from cpmamba.settings import check_seed
 from cpmamba.timeline import PARTS, split_in_time
 
 ENOUGH_TRACKS = 10
 WINDOW_FRAMES = 20  # of the default task
+
+
+@dataclass(frozen=True, eq=False)
+class _Sounded:
+    """A band with zeros where it was not sounded, since a target band has no mask."""
+
+    band: Band
+    mask: Band
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.band.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.band.dtype
+
+    def __getitem__(self, index: tuple[np.ndarray, slice], /) -> np.ndarray:
+        return np.where(self.mask[index], self.band[index], 0)
 
 
 def bands(data: CSI, subcarriers: tuple[int, int] | None, offset: int | None) -> CSI:
@@ -25,9 +44,9 @@ def bands(data: CSI, subcarriers: tuple[int, int] | None, offset: int | None) ->
         offset = data.subcarrier_offset
     if not offset:
         return chosen
-    return replace(
-        chosen, target=data.band(start + offset, stop + offset), subcarrier_offset=offset
-    )
+    other = data.within(start + offset, stop + offset)
+    target = other.observed if other.mask is None else _Sounded(other.observed, other.mask)
+    return replace(chosen, target=target, subcarrier_offset=offset)
 
 
 def split(data: CSI, seed: int = 0) -> dict[str, CSI]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cpmamba.io.arrays import mapped
-from cpmamba.io.choice import Contents
+from cpmamba.io.choice import UNSIGNED, Contents
 from cpmamba.io.source import Source
 
 
@@ -47,7 +47,7 @@ def _type(dtype: Any) -> np.dtype:
     except (TypeError, ValueError, SyntaxError):
         stored = np.dtype(object)
     if stored.kind == "u":
-        raise ValueError("unsigned I/Q has no stated zero; subtract its offset and save it signed")
+        raise ValueError(UNSIGNED)
     if stored.kind not in "ifc":
         raise ValueError(f"dtype takes a type such as complex64, int16 or >i2, not {dtype!r}")
     return stored

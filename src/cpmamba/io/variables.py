@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -28,12 +29,18 @@ def as_text(values: np.ndarray) -> np.ndarray:
     return np.char.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values
 
 
+def dates_as_text(values: np.ndarray) -> np.ndarray:
+    """Spell out dates and durations, for which HDF5 and MATLAB have no plain type."""
+    return values.astype(str) if values.dtype.kind in "Mm" else values
+
+
 def split(data: CSI, suffix: str) -> tuple[dict[str, Band], dict[str, Any]]:
     """Return the bands, and everything else, under the names that `assemble` knows."""
-    if clashes := {*RESERVED, "mask", *TIMESTAMPS} & data.facts.keys():
-        raise ValueError(
-            f"a fact cannot be named {min(clashes)!r} in {suffix}; rename it or use .h5"
-        )
+    facts: dict[str, np.ndarray] = {}
+    for own, values in data.facts.items():
+        if (name := _fact_name(own, suffix)) in facts:
+            raise ValueError(f"two facts would be named {name!r} in {suffix}; use .h5")
+        facts[name] = values
     bands = {"csi": data.observed, "target": data.target, "mask": data.mask}
     fields = {"cpmamba_version": VERSION, **data.grid.model_dump(exclude_defaults=True)}
     if data.target is not None:
@@ -42,16 +49,29 @@ def split(data: CSI, suffix: str) -> tuple[dict[str, Band], dict[str, Any]]:
         fields["timestamps_s"] = data.timestamps_s
     if data.origin:
         fields["origin"] = json.dumps(dict(data.origin))
-    return {name: band for name, band in bands.items() if band is not None}, {
-        **fields,
-        **data.facts,
-    }
+    return {name: band for name, band in bands.items() if band is not None}, fields | facts
+
+
+def _fact_name(name: str, suffix: str) -> str:
+    """Change a name that MATLAB forbids, or that would be read back as something else."""
+    if suffix == ".mat":
+        name = re.sub(r"\W", "_", name, flags=re.ASCII)
+        name = (name if name[:1].isalpha() else f"fact_{name}")[:63]
+    return f"fact_{name}" if name in {*RESERVED, "mask", *TIMESTAMPS} else name
 
 
 def assemble(
-    contents: Contents, choice: Choice, path: object, mask: str | None, timestamps: str | None
+    contents: Contents,
+    choice: Choice,
+    path: object,
+    mask: str | None,
+    timestamps: str | None,
+    grid: Mapping[str, Any],
 ) -> CSI:
-    """Make the data set of the chosen arrays, with what the arrays beside them say."""
+    """Make the data set of the chosen arrays, with what the arrays beside them say.
+
+    `grid` holds the fields that the user stated, and the file's own are then not read.
+    """
     axes = Axes(choice.names, choice.parts[0].shape, path)
     beside = _beside(contents.variables, choice.variable)
     data = _bands(choice, axes, beside)
@@ -59,6 +79,10 @@ def assemble(
     def is_fact(array: Array) -> bool:
         vectors = [(len(data), 1), (1, len(data))] if contents.matlab else []
         return array.shape in [(len(data),), *vectors] and array.dtype.kind in "biufcSUMm"
+
+    def is_meant_as_fact(array: Array) -> bool:
+        """A track's positions or a recording's speed at each frame are not, and are passed over."""
+        return array.size == len(data) or (len(data) > 1 and array.size == max(array.shape))
 
     def side_array(given: str | None, usual: list[str], axis: int, option: str) -> tuple[str, Any]:
         """Take the array that the user named, or else the one with a usual name."""
@@ -89,9 +113,15 @@ def assemble(
     for name, array in beside.items():
         if name in KNOWN_FACTS and array.size == 1:
             facts[name] = array.load().ravel().repeat(len(data))
-        elif name in KNOWN_FACTS or (name not in RESERVED and is_fact(array)):
+        elif name not in RESERVED and (
+            is_fact(array) or (name in KNOWN_FACTS and is_meant_as_fact(array))
+        ):
             facts[name] = as_text(array.load().ravel())
-    stated = {name: beside[name].load().squeeze().tolist() for name in _grid_names(beside)}
+    stated = {
+        name: beside[name].load().squeeze().tolist()
+        for name in _grid_names(beside)
+        if name not in grid
+    }
     origin = {**data.origin, **_origin(beside.get("origin"))}
     return replace(data, grid=data.grid.replace(**stated), facts=facts, origin=origin)
 
@@ -103,7 +133,7 @@ def _beside(variables: Mapping[str, Array], chosen: str) -> dict[str, Array]:
         name.rpartition("/")[2]: array
         for level in levels
         for name, array in variables.items()
-        if name.rpartition("/")[0] == level and name not in chosen.split(",")
+        if name.rpartition("/")[0] == level and array.size and name not in chosen.split(",")
     }
 
 
@@ -165,14 +195,22 @@ def _seconds(name: str, array: Array, unit: str, axes: Axes, named: bool) -> np.
 
 
 def _grid_names(beside: Mapping[str, Array]) -> list[str]:
-    """`array` is a common name, so it is the geometry only if it has three numbers."""
+    """`array` is a common name, so it is the geometry only if it holds three counts."""
+
+    def is_geometry(array: Array) -> bool:
+        numbers = array.size == 3 and array.dtype.kind in "iuf"
+        return numbers and all(n >= 1 and n % 1 == 0 for n in array.load().ravel().tolist())
+
     names = [name for name in Grid.model_fields if name in beside]
-    return [name for name in names if name != "array" or beside[name].size == 3]
+    return [name for name in names if name != "array" or is_geometry(beside[name])]
 
 
 def _origin(array: Array | None) -> dict[str, Any]:
     """Read `origin` if it is a JSON object, and not a position or a remark."""
     if array is None or array.dtype.kind not in "SU" or array.size != 1:
         return {}
-    text = array.load().item()
-    return json.loads(text) if text[:1] in ("{", b"{") else {}
+    try:
+        origin = json.loads(array.load().item())
+    except ValueError:
+        return {}
+    return origin if isinstance(origin, dict) else {}
