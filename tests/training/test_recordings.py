@@ -48,3 +48,11 @@ def test_what_cannot_be_learned_is_refused(recording, impairments, offset, cause
     windows = Windows(impair(recording, impairments, 0), Task(subcarrier_offset=offset))
     with pytest.raises(ValueError, match=cause):
         WindowExamples(windows, None, RECIPE, False).check()
+
+
+def test_a_stray_zero_does_not_cost_a_window(recording):
+    values = np.asarray(recording)[:, :40, :1].copy()
+    true = values[0, 17, 0, 20] / values[0, 17, 0, 21]
+    values[0, 17, 0, 20] = values[0, 37] = 0
+    (row,), _ = read_rows(Windows(cpmamba.CSI(values), Task()), np.arange(2), condition=True)
+    assert complex(row[17, 0, 20] / row[17, 0, 21]) == pytest.approx(true, rel=0.2)

@@ -10,6 +10,7 @@ from cpmamba.noise import sample_power
 from cpmamba.windows import Windows
 
 _CONDITIONER = Conditioner()
+_FULL_SHARE = 0.95  # of each future frame. Small integers on one antenna are zero here and there
 
 
 def read_rows(windows: Windows, chosen: np.ndarray, condition: bool) -> tuple[Tensor, Conditioning]:
@@ -48,10 +49,11 @@ def read_rows(windows: Windows, chosen: np.ndarray, condition: bool) -> tuple[Te
 
 
 def _complete(row: Tensor, seen: Tensor, frames: int, fdd: bool) -> bool:
-    """Fill one window in place, if its future lacks nothing but what is never sounded."""
+    """Fill one window in place, if its future lacks little but what is never sounded."""
     past, future = seen[:, :frames], seen[:, frames:]
     sounded = (future if fdd else seen).any(1, keepdim=True)
-    if not (past.any() and future.any() and (future == sounded).all()):
+    enough = future.sum((2, 3)) >= _FULL_SHARE * sounded.sum()
+    if not (past.any() and future.any() and enough.all()):
         return False
     row[:, :frames] = fill_missing(row[:, :frames], past)
     if not future.all():
