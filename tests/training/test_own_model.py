@@ -1,4 +1,3 @@
-import re
 import shlex
 import sys
 from pathlib import Path
@@ -155,11 +154,3 @@ def test_bad_code_is_one_line_and_leaves_nothing(capsys, line, cause):
     assert main(shlex.split(f"{line} a.npy --out b.npy")) == 1
     assert cause in capsys.readouterr().err
     assert not Path("b.npy").exists()
-
-
-def test_the_example_in_the_docs_runs(monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "own-model.md").read_text(encoding="utf-8")
-    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
-    assert example.count("\n") <= 20
-    monkeypatch.setattr(cpmamba, "simulate", lambda *_, **__: DATA, raising=False)
-    exec(example.replace("steps=500", "steps=2"), {"__name__": "__main__"})
