@@ -159,7 +159,7 @@ def test_regular_gaps_do_not_feed_on_themselves(shipped, track, noisy, nmse, nam
             "nulls": (frames[:, time] * (subcarrier % 24 > 0), None),
         }[pattern]
         forecast = stream.step(frame, mask)
-    error = nmse(forecast, track[:1, 30:34])
+    error = nmse(forecast, track[:1, 30:34] * ((subcarrier % 24 > 0) | (pattern != "nulls")))
     assert error < 0.08
     assert stream.expected_nmse.mean() > error / 5
     after, new = run(stream, frames[:, 30:46])[:, -1], as_new(shipped(name), frames[:, 30:46])

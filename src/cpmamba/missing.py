@@ -49,6 +49,12 @@ def drop_blanks(csi: Tensor, mask: Tensor | None) -> Tensor:
     return observed & live.any(-1, keepdim=True) & live.any(-2, keepdim=True)
 
 
+def null_lines(live: Tensor, sounded: Tensor) -> Tensor:
+    """Mark the lines of [sample, antenna, subcarrier] that were sounded, and are nowhere live."""
+    dead, null = (sounded.any(axis, True) & ~live.any(axis, True) for axis in (2, 1))
+    return dead | null
+
+
 def find_observed(
     history: Tensor, mask: Tensor | None, origin: tuple[slice, slice]
 ) -> tuple[Tensor, Tensor | None, Tensor]:

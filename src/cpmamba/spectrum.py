@@ -91,12 +91,6 @@ def fit_spectrum(
     return Spectrum(spectrum.power - floor, spectrum.noise + floor * len(start))
 
 
-def real_map(length: int) -> Tensor:
-    """Return the unitary complex128 [length, length] that makes every centred tone real."""
-    identity = torch.eye(length, dtype=torch.complex128)
-    return ((1 - 1j) * identity + (1 + 1j) * identity.flip(0)) / 2
-
-
 def _unaliased(patterns: Tensor, centre: float) -> Tensor:
     """Return 1 on a range of bins that the observed positions can tell apart, and 0 elsewhere."""
     length = patterns.shape[1]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from cpmamba.conditioning import Conditioning
-from cpmamba.missing import as_mask, as_tensor, drop_blanks
+from cpmamba.missing import as_mask, as_tensor, drop_blanks, null_lines
 from cpmamba.request import Forecast, Request
 from cpmamba.torch_defaults import torch_defaults
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 State = dict[str, Tensor]  # each has the user as its first axis
 
+_NULL_AFTER = 16  # frames of zeros, or all so far, make a line a null
 _MISSING = complex(np.nan, np.nan)
 
 
@@ -30,6 +31,7 @@ class Stream(ABC):
         self._state: State = {}
         self._blank_frame: Tensor | None = None  # [1, antenna, subcarrier], all missing
         self._gives_numpy = True
+        self._has_gaps = True  # or the state may still know of some
         self._expected: Tensor | None = None
 
     @abstractmethod
@@ -57,10 +59,11 @@ class Stream(ABC):
 
     @property
     def conditioning(self) -> Conditioning:
-        """The jumps that are removed from each user's frames, as last found."""
+        """Each user's jumps, null subcarriers and dead antennas, as last found."""
         findings = Conditioning.nothing(len(self._users))
         if self._users:
             findings.jumps[:] = self._state["jumps"].numpy(force=True)
+            findings.count_lines(self._state["null"])
         return findings
 
     def step(self, frame: Any, mask: Any = None, users: Sequence[Hashable] | None = None) -> Any:
@@ -81,16 +84,22 @@ class Stream(ABC):
                 if len(values) != len(ids):
                     hint = "; name each row with users=" if users is None else ""
                     raise ValueError(f"the frame has {len(values)} users, not {len(ids)}{hint}")
-                values, whole = _mark_missing(values, mask, ids)
+                values, whole, sounded = _mark_missing(values, mask, ids)
             elif self._blank_frame is None:
                 raise ValueError("the first frame cannot be None: the stream needs its shape")
             else:
-                values, whole = self._blank_frame.expand(len(ids), -1, -1), False
+                values, whole, sounded = self._blank_frame.expand(len(ids), -1, -1), False, None
             home = values.device
             values = values.to(self.predictor.device or home)
             state = self._state if ids == self._users and ids else self._regroup(ids, values)
             if ids:
-                csi, expected, state = self._advance(values, whole, state, ids)
+                csi, expected, changes = self._advance(values, whole, state, ids)
+                state = state | changes
+                if not whole or self._has_gaps:
+                    state |= _follow_nulls(values, sounded, state)
+                    if not self.request.subcarrier_offset:
+                        csi = csi.masked_fill(state["null"][:, None], 0)
+                self._has_gaps = not whole
             else:
                 expected = torch.empty(0, len(self.request.instants))
                 csi = values.new_empty(*expected.shape, *values.shape[1:])
@@ -137,6 +146,9 @@ class Stream(ABC):
         """Return the state with its rows in the order of `ids`, and fresh ones for newcomers."""
         state = self._new_state(tuple(frame.shape), frame.device)
         state["jumps"] = torch.zeros(len(ids), 3, dtype=torch.int32)  # as in `Conditioning`
+        state["unheard"] = torch.full_like(frame.real, _NULL_AFTER, dtype=torch.uint8)
+        state["null"] = torch.zeros_like(frame.real, dtype=torch.bool)
+        self._has_gaps = True
         before = {user: row for row, user in enumerate(self._users)}
         rows = [row for row, user in enumerate(ids) if user in before]
         for name in state if rows else ():
@@ -155,23 +167,36 @@ def _check_ids(users: Sequence[Hashable]) -> tuple[Hashable, ...]:
     return ids
 
 
-def _mark_missing(frame: Tensor, mask: Any, ids: tuple[Hashable, ...]) -> tuple[Tensor, bool]:
-    """Return the frame with NaN wherever it is missing, and whether that is nowhere."""
+def _follow_nulls(frame: Tensor, sounded: Tensor | None, state: State) -> State:
+    """Count how long each value has been missing, and mark the lines that are sounded in vain."""
+    missing = frame.isnan()
+    dropped = missing.flatten(1).all(1).view(-1, 1, 1)
+    unheard = (state["unheard"] + ~dropped).clamp_max(_NULL_AFTER) * missing
+    sounded = missing.new_ones(1, 1, 1) if sounded is None else sounded.to(frame.device)
+    null = null_lines(unheard < _NULL_AFTER, sounded)
+    return {"unheard": unheard, "null": torch.where(dropped, state["null"], null)}
+
+
+def _mark_missing(
+    frame: Tensor, mask: Any, ids: tuple[Hashable, ...]
+) -> tuple[Tensor, bool, Tensor | None]:
+    """Return the frame with NaN wherever it is missing, whether that is nowhere, and the mask."""
     if mask is None and len(frame):
         least, most = torch.view_as_real(frame).abs().aminmax()
         if least.item() > 0 and most.item() < np.inf:
-            return frame, True
-    mask = True if mask is None else mask
-    per_user = np.ndim(mask) == 1
-    observed = as_mask(mask, frame.shape[: 1 if per_user else 3]).to(frame.device)
-    observed = drop_blanks(frame, observed[:, None, None] if per_user else observed)
+            return frame, True, None
+    if mask is not None:
+        per_user = np.ndim(mask) == 1
+        mask = as_mask(mask, frame.shape[: 1 if per_user else 3]).to(frame.device)
+        mask = mask[:, None, None] if per_user else mask
+    observed = drop_blanks(frame, mask)
     if len(stray := (observed & ~frame.isfinite()).nonzero()):
         row, antenna, subcarrier = stray[0].tolist()
         raise ValueError(
             f"NaN or infinity for user {ids[row]!r}, antenna {antenna}, subcarrier {subcarrier}; "
             "only a whole frame may be NaN, unless mask marks the value as missing"
         )
-    return torch.where(observed, frame, _MISSING), bool(observed.all())
+    return torch.where(observed, frame, _MISSING), bool(observed.all()), mask
 
 
 class WindowStream(Stream):

@@ -63,3 +63,23 @@ def test_usual_nulls_stay_off_the_slow_path(shipped, track, noisy, nmse, monkeyp
     monkeypatch.delattr("cpmamba.stream.Stream._forecast_window")
     forecast = last(stream, frames[:, 16:] * live)
     assert nmse(forecast * live, future * live) < 1.5 * nmse(whole * live, future * live)
+
+
+@STATEFUL
+def test_a_burst_costs_a_stream_one_step(shipped, track, noisy, nmse, name):
+    frames, future = noisy(track[:1, :24]), track[:1, 24:28]
+    steady = nmse(last(shipped(name).stream(), frames), future)
+    frames[:, 22, :, 10:25] = noisy(frames, -8)[:, 22, :, 10:25]
+    assert nmse(last(shipped(name).stream(), frames), future) < 3 * steady
+
+
+@pytest.mark.parametrize("name", ["spectral-fast", "prony"])
+def test_nulls_are_zero_as_in_a_window_and_masked_values_are_not(shipped, track, name):
+    frames, stream = track[:1, :18].copy(), shipped(name).stream()
+    frames[..., :3], frames[:, :, 5], frames[:, 17] = 0, 0, 0
+    for frame in frames.swapaxes(0, 1):
+        forecast = stream.step(frame, mask=(np.arange(48) != 20)[None, None])
+    window = shipped(name).predict(frames, mask=np.arange(48) != 20)
+    np.testing.assert_array_equal(forecast == 0, window == 0)
+    assert forecast[0, :, :5, 20].all()
+    assert str(stream.conditioning) == "left out 3 null subcarriers; left out 1 dead antenna"

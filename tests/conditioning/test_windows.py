@@ -62,6 +62,24 @@ def test_jumps_are_removed_across_dropped_frames_and_nulls(shipped, channel, jum
     assert misfit(forecast.csi[..., 1:], future[..., 1:]) < 3 * whole
 
 
+@pytest.mark.parametrize("pattern", ["every 4th", "every 2nd", "uneven", "scattered", "joining"])
+def test_jumps_are_found_without_runs_of_whole_frames(shipped, channel, jumpy, pattern):
+    frame, antenna, _ = np.ogrid[:16, :32, :48]
+    mask = {
+        "every 4th": frame % 4 != 0,
+        "every 2nd": frame % 2 == 1,
+        "uneven": ~np.isin(frame, [1, 4, 5, 9, 12]),
+        "scattered": np.random.default_rng(0).random((16, 32, 48)) > 0.15,
+        "joining": (frame >= 13) | (antenna >= 8),
+    }[pattern]
+    found, false = (
+        shipped("mean").forecast(history, mask=mask).conditioning
+        for history in (jumpy(channel[0]), channel[0])
+    )
+    assert found.jumps[:, 0].all()
+    assert not (false.jumps.any() or false.null_subcarriers.any() or false.bursts.any())
+
+
 @pytest.mark.parametrize("frames", [[0], [7], [3, 11], [15]])
 def test_a_burst_is_left_out_like_a_dropped_frame(shipped, channel, noisy, nmse, frames):
     hit, dropped = channel[0].copy(), channel[0].copy()

@@ -198,3 +198,13 @@ def test_the_wifi_capture_scores_as_listed(reference):
     assert result.nmse_db("hold") == pytest.approx(-19, abs=0.5)
     assert result.difference("hold", "mean").value == pytest.approx(2.4, abs=0.2)
     assert 10 * np.log10(result.score("hold").unaligned_nmse) == pytest.approx(3.5, abs=0.7)
+
+
+def test_data_that_a_contender_was_trained_on_is_held_out_or_labelled(tmp_path, monkeypatch):
+    monkeypatch.setattr(run_folder.Figure, "savefig", lambda _, path, **__: path.write_bytes(b""))
+    for frames, windows, words in ((100, 5, "1 held-out samples"), (20, 3, "training scores")):
+        data = CSI(with_noise(paths(3, frames, 1, 4, 0.01)), facts={"speed_kmh": np.arange(3)})
+        mine = cpmamba.train(torch.nn.Conv1d(16, 4, 1), data, tmp_path / str(frames), steps=1)
+        result = evaluate([mine, "hold"], data, link=False)
+        assert result.score("hold").windows == windows
+        assert words in result.setup.handling.held_out

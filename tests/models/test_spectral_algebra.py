@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from cpmamba.algebra import eliminate, invert, real_map
 from cpmamba.models.spectral.beams import find_beams
-from cpmamba.models.spectral.fast.algebra import eliminate, invert
 from cpmamba.models.spectral.subspace import find_subspace
 from cpmamba.models.spectral.tones import block_starts, real_tones
 from cpmamba.models.spectral.wiener import Tones
-from cpmamba.spectrum import real_map
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ class Hold(Predictor):
     """Repeats the last observed value at every instant, and in any band."""
 
     name = "hold"
+    max_frames = 64
     reads_history = False
 
     def _forecast(self, history: Tensor, request: Request) -> tuple[Tensor, None]:

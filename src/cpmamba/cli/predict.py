@@ -51,6 +51,7 @@ def predict(
     history = read(data)
     if observed := options.subcarrier_range(subcarriers):
         history = history.within(*observed)
+    timed = history.timestamps_s is not None
     history = on_even_clock(history)  # one clock for all batches
     predictor = zoo.load(model, zoo.choose_device(device))
     instants = options.numbers("--at", at) if at else None
@@ -92,6 +93,8 @@ def predict(
             np.save(draft, expected)
     note = "" if np.isnan(mean := expected.mean()) else f", expected NMSE {mean:.3g}"
     echo(f"{out}: {shape} from {model}{note}")
+    if timed and history.grid.interval_s:
+        echo(f"by the timestamps, a frame is {1e3 * history.grid.interval_s:.4g} ms")
     if done := str(Conditioning.joined(findings)):
         echo(f"conditioning: {done}")
     if (frames := history.origin.get("history_frames", np.inf)) < history.shape[1]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
+from torch import Tensor
 
 from cpmamba.conditioning.offsets import KINDS
 
@@ -30,6 +31,12 @@ class Conditioning:
             return parts[0]
         columns = ([getattr(part, each.name) for part in parts] for each in fields(cls))
         return cls(*map(np.concatenate, columns))
+
+    def count_lines(self, null: Tensor) -> None:
+        """Note the null subcarriers and dead antennas that `null_lines` marked."""
+        self.null_subcarriers[:], self.dead_antennas[:] = (
+            null.all(axis).sum(1).cpu() for axis in (1, 2)
+        )
 
     def __str__(self) -> str:
         return self.describe("sample")

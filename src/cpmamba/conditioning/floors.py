@@ -10,8 +10,8 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from cpmamba.algebra import eliminate, real_map
 from cpmamba.conditioning.offsets import TINY, Planes
-from cpmamba.spectrum import real_map
 
 SPAN = 4  # neighbours in one look
 _LOWEST = 1e-3
@@ -42,11 +42,8 @@ def _floor(covariance: Tensor) -> Tensor:
     power = (covariance * identity).sum((2, 3), keepdim=True) / SPAN
     matrix = covariance / power.clamp_min(TINY) + _LOWEST * identity
     system = torch.cat([matrix, identity + 0 * matrix], 3)
-    for pivot in range(SPAN):  # Gauss-Jordan, since ONNX has no inverse
-        row = system[:, :, pivot : pivot + 1]
-        column = system[..., pivot : pivot + 1] - identity[:, pivot : pivot + 1]
-        system = system - column * (row / row[..., pivot : pivot + 1])
-    return SPAN / (system[..., SPAN:] * identity).sum((2, 3))
+    inverse = eliminate(system.permute(0, 3, 2, 1), SPAN, 2 * SPAN)
+    return SPAN / (inverse * identity[..., None]).sum((1, 2))
 
 
 @lru_cache(maxsize=4)

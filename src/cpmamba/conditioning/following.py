@@ -5,6 +5,7 @@ from torch import Tensor
 
 from cpmamba.conditioning import jumps
 from cpmamba.conditioning.offsets import Planes, add_offsets, correlate, fit_offsets, power_of
+from cpmamba.conditioning.outliers import find_bursts
 from cpmamba.conditioning.window import hold_gaps
 
 
@@ -45,6 +46,15 @@ def follow(inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         "offsets": offsets,
         "reference": torch.where(seen, aligned, inputs["reference"]),
     }
+
+
+def ends_after_burst(window: Tensor, observed: Tensor) -> bool:
+    """Tell whether the frame before the last is a burst. The last could still be a new channel."""
+    if not jumps.shows_jumps(window.shape[1:]) or not observed[0, -3:].all():
+        return False
+    held, _ = hold_gaps(window, None if observed.all() else observed)
+    found = jumps.measure(Planes.of(torch.view_as_real(held)))
+    return bool(find_bursts(found["power"], found["change"])[0, -2])
 
 
 def find_jumps(window: Tensor, observed: Tensor) -> tuple[int, Tensor | None, Tensor]:

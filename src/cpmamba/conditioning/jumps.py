@@ -29,6 +29,7 @@ from cpmamba.conditioning.offsets import (
 NONE, FEW, EVERY = 0, 1, 2
 FEWEST_FRAMES = SPAN + 1
 _FEWEST_VALUES = 4  # in a frame; phase, timing and gain explain nearly any change of fewer
+_FEWEST_LOOKS = 3
 _ROUGH = 0.015  # radians or nepers, RMS: less jitter than this is left alone
 _WAYS = tuple(itertools.product((NONE, FEW, EVERY), repeat=3))
 _AGREED = 0.6  # squared size of the mean phase step: above it, the steps are not random
@@ -81,7 +82,25 @@ def choose(history: Planes, steps: Tensor, rough: Tensor, whole: Tensor | None) 
     chance, change = _chance(history, steps, floor, changes, looks)
     cost = _costs(steps, removed[:, FEW], change < _SLOW, ways)
     barred = (~rough).float() @ (ways > 0).float().T
-    return ways[(floor.log() + cost * chance + 1e3 * barred).argmin(1)]
+    chosen = ways[(floor.log() + cost * chance + 1e3 * barred).argmin(1)]
+    for row in () if whole is None else (looks.sum(1) < _FEWEST_LOOKS).nonzero()[:, 0]:
+        assert whole is not None
+        packed = Planes(*(part[row, whole[row]][None] for part in history))
+        chosen[row] = chosen[row].maximum(_choose_packed(packed, whole[row]))
+    return chosen
+
+
+def _choose_packed(packed: Planes, whole: Tensor) -> Tensor:
+    """Choose from one sample's whole frames alone, where drops leave too few runs of them."""
+    nothing = torch.zeros(3, dtype=torch.long, device=whole.device)
+    if packed.real.shape[1] < FEWEST_FRAMES:
+        return nothing
+    found = measure(packed)
+    (ways,) = choose(packed, found["steps"], found["rough"], None)
+    # Uneven gaps make motion look like jitter, so then only gross jumps count.
+    even = len(whole.nonzero()[:, 0].diff().unique()) == 1
+    random = ways[0] == EVERY and _usual_step(found["steps"])[1].item() < _AGREED / 2
+    return EVERY * (ways > 0) if even or random or ways[1] == EVERY else nothing
 
 
 def align(history: Tensor) -> tuple[Tensor, Tensor]:

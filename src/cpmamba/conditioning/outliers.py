@@ -54,4 +54,4 @@ def find_silence(history: Tensor, steps: Tensor) -> Tensor:
     run = F.pad(ends, (1, 0)).cumsum(1)
     faded = torch.zeros_like(run).scatter_add_(1, run[:, 1:], soft.long())
     faded = faded.scatter_add_(1, run[:, :-1], soft.long()).gather(1, run)
-    return quiet & (faded == 0) & (chance < _MOST_CHANCE)
+    return quiet & (faded == 0) & (power > 0) & (usual > 2 * chance) & (chance < _MOST_CHANCE)

@@ -11,11 +11,14 @@ from cpmamba.conditioning import jumps, refinement
 from cpmamba.conditioning.findings import Conditioning
 from cpmamba.conditioning.offsets import Planes, with_offsets
 from cpmamba.conditioning.outliers import find_bursts, find_silence, has_edge
+from cpmamba.missing import null_lines
 
 Named = dict[str, Tensor]
 Function = Callable[[Named], Named]
 
 _WHOLE_SHARE = 0.9  # of a sample's sounded values, for a frame to be compared with others
+_MOST_PARTIAL = 2  # frames
+_FEWEST_SHARED = 16  # values
 
 
 @dataclass(frozen=True)
@@ -57,13 +60,14 @@ class Conditioner:
         if observed is not None:
             findings.dropped_frames[:] = (~observed.flatten(2).any(2)).sum(1).cpu()
             sounded = observed.new_ones(1, 1, 1, 1) if mask is None else mask
-            null = _nulls(observed.any(1), sounded.any(1), findings)
+            null = null_lines(observed.any(1), sounded.any(1))
+            findings.count_lines(null)
         if not enabled:
             return Conditioned(history, observed, null, findings)
 
         held, whole = hold_gaps(history, observed)
         found = self._run(_measure, held, whole)
-        if (junk := self._find_junk(held, found, whole, findings)) is not None:
+        if (junk := self._find_junk(history, found, whole, findings)) is not None:
             observed = ~junk if observed is None else observed & ~junk
             observed = observed.expand_as(history)
             silent = junk.all(1).expand(-1, history.shape[2], -1)
@@ -78,7 +82,7 @@ class Conditioner:
         return Conditioned(history, observed, null, findings)
 
     def _find_junk(
-        self, held: Tensor, found: Named, whole: Tensor | None, findings: Conditioning
+        self, history: Tensor, found: Named, whole: Tensor | None, findings: Conditioning
     ) -> Tensor | None:
         """Return bursts and silent subcarriers, as [sample, time, 1, subcarrier], if any."""
         edge = has_edge(found["profile"])
@@ -88,7 +92,7 @@ class Conditioner:
         bursts = bursts if whole is None else bursts & whole
         silent = torch.zeros_like(found["profile"], dtype=torch.bool)
         if edge:
-            silent = find_silence(held, found["steps"]) & (found["profile"] > 0)
+            silent = find_silence(history, found["steps"])
         findings.bursts[:] = bursts.sum(1).cpu()
         findings.null_subcarriers[:] += silent.sum(1).cpu().numpy()
         junk = bursts[:, :, None, None] | silent[:, None, None]
@@ -130,21 +134,22 @@ class Conditioner:
         return self._compiler(function, example | _measure(example))
 
 
-def _nulls(live: Tensor, sounded: Tensor, findings: Conditioning) -> Tensor:
-    """Mark and count the lines of [sample, antenna, subcarrier] that were sounded, all as zeros."""
-    dead, null = (sounded.any(axis, True) & ~live.any(axis, True) for axis in (2, 1))
-    findings.dead_antennas[:], findings.null_subcarriers[:] = (
-        lines.sum((1, 2)).cpu() for lines in (dead, null)
-    )
-    return dead | null
+def _whole_frames(observed: Tensor) -> Tensor:
+    sounded = observed.any(1).flatten(1).sum(1, keepdim=True)
+    return observed.flatten(2).sum(2) >= _WHOLE_SHARE * sounded
 
 
 def hold_gaps(history: Tensor, observed: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """Repeat a whole frame in place of each other one. Also mark the whole ones, unless all are."""
     if observed is None:
         return history, None
-    count = observed.flatten(2).sum(2)
-    whole = count >= _WHOLE_SHARE * observed.any(1).flatten(1).sum(1, keepdim=True)
+    whole, present = _whole_frames(observed), observed.flatten(2).any(2)
+    if (partial := (present & ~whole).sum(1) > _MOST_PARTIAL).any():
+        # Too many frames to leave out, so compare the values that all of them have.
+        shared = (observed | ~present[:, :, None, None]).all(1, keepdim=True)
+        partial &= shared.flatten(1).sum(1) >= _FEWEST_SHARED
+        observed = observed & (shared | ~partial.view(-1, 1, 1, 1))
+        history, whole = history * observed, _whole_frames(observed)
     if whole.all():
         return history, None
     frame = torch.arange(history.shape[1], device=history.device)

@@ -10,7 +10,7 @@ class Handling:
     condition: bool
     conditioning: str  # what was done to the histories, for any predictor
     impairments: str  # that were put on the histories, as `Impairments.parse` reads them
-    held_out: str  # why only the end of a recording was scored
+    held_out: str  # why only a part was scored, or that this is training data
     silent_subcarriers: int  # that hold noise alone
     windows_left_out: int
     blocks: int  # that were resampled in place of tracks, or 0

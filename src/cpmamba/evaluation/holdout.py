@@ -1,6 +1,7 @@
 """Keep the frames that a predictor was trained on out of its score."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from cpmamba import zoo
 from cpmamba.csi import CSI
@@ -12,9 +13,12 @@ from cpmamba.zoo.lineage import recordings
 
 def unseen_part(data: CSI, task: Task, contenders: Mapping[str, Predictor]) -> tuple[CSI, str]:
     """Return the part of data on an even clock that no contender has met, and why it is a part."""
+    recording = fingerprint(data)
+    stored = {name: _data_of(predictor) for name, predictor in contenders.items()}
+    if met := {name: facts for name, facts in stored.items() if facts.get("whole") == recording}:
+        return _unseen_samples(data, met)
     if len(data) > 1:
         return data, ""
-    recording = fingerprint(data)
     lineages = {name: _recordings(predictor) for name, predictor in contenders.items()}
     if trained := [name for name, found in lineages.items() if recording in found]:
         cause = f"{trained[0]} was trained on this recording"
@@ -29,6 +33,21 @@ def unseen_part(data: CSI, task: Task, contenders: Mapping[str, Predictor]) -> t
     if unseen.shape[1] < task.frames + task.horizon:
         raise ValueError(f"{reason}, whose {unseen.shape[1]} frames are too few for one window")
     return unseen, reason
+
+
+def _unseen_samples(data: CSI, met: Mapping[str, Mapping[str, Any]]) -> tuple[CSI, str]:
+    """Long recordings are scored where they were held out. Other data is a training set."""
+    cause = f"{next(iter(met))} was trained on this data"
+    unseen = set.intersection(*(set(facts.get("unseen_samples", ())) for facts in met.values()))
+    if not unseen:
+        return data, f"{cause}, so its scores are training scores"
+    reason = f"{cause}, so every predictor is scored on the {len(unseen)} held-out samples alone"
+    return data[sorted(unseen)], reason
+
+
+def _data_of(predictor: Predictor) -> Mapping[str, Any]:
+    description = predictor.description if isinstance(predictor, zoo.NetworkPredictor) else None
+    return {} if description is None else description.training.get("data", {})
 
 
 def _recordings(predictor: Predictor) -> list[str | None]:

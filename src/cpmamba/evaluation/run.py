@@ -97,7 +97,7 @@ def evaluate(
         settings = {key: repr(value) for key, value in (dict(task) | asdict(method)).items()}
         ranks.require_same("evaluation", {**job, **settings, "robustness": robustness})
 
-    speeds = SpeedGroups.of(data)
+    speeds = SpeedGroups.of(unseen)
     group = speeds.group[windows.sample]
     batches = Batches(windows, use.users if use else 1, survey.silent, _unscored(windows, method))
     with torch_defaults():

@@ -15,7 +15,8 @@ from cpmamba.training.split import Split
 def identify(split: Split, condition: bool) -> dict[str, Any]:
     """All ranks share the reading."""
     return {
-        **({"recording": fingerprint(split.data)} if split.in_time else {}),
+        "recording" if split.in_time else "whole": fingerprint(split.data),
+        **_unseen(split),
         **({} if condition else {"condition": False}),
         **split.windows.task.model_dump(mode="json"),
         "shape": list(split.data.shape),
@@ -23,6 +24,14 @@ def identify(split: Split, condition: bool) -> dict[str, Any]:
         "fingerprint": _of_some_windows(split),
         "checksum": _of_everything(split),
     }
+
+
+def _unseen(split: Split) -> dict[str, list[int]]:
+    """Of several long recordings, name those that are only validated on, for `evaluate`."""
+    if split.validation is not split.windows or len(split.windows) <= len(split.data):
+        return {}
+    trained = split.windows.sample[split.training]
+    return {"unseen_samples": np.setdiff1d(split.windows.sample, trained).tolist()}
 
 
 def _of_some_windows(split: Split) -> str:

@@ -79,6 +79,8 @@ def _difference(stored: Description, wanted: Description) -> str | None:
     data.setdefault("checksum", wanted_data.get("checksum"))  # the first release kept none
     for each in (data, wanted_data):
         each.setdefault("condition", True)
+        for key in ("whole", "unseen_samples"):  # these follow from the rest
+            each.pop(key, None)
     if "fingerprint" in data and data["fingerprint"] == wanted_data.get("fingerprint"):
         data["origin"] = wanted_data["origin"]  # it only names a difference in the values
     return first_difference(earlier, now)

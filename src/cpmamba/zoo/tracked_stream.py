@@ -111,6 +111,9 @@ class TrackedStream(Stream):
         observed = ~window.isnan()
         window = window.where(observed, 0)
         peak = torch.view_as_real(window).abs().max()
+        if self.condition and following.ends_after_burst(window / peak, observed):
+            user.frames[-2].fill_(torch.nan)
+            observed[:, -2], window[:, -2], forced = False, 0, True
         start, steps, ways = following.find_jumps(window / peak, observed)
         if steps is None and not forced:
             return {}

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cpmamba.algebra import real_map
 from cpmamba.models.spectral.tones import even_frequencies, real_tones
-from cpmamba.spectrum import real_map
 
 _OVERSAMPLING = 8  # of the uniform grid that the marginal spectrum is found on
 _ITERATIONS = 4

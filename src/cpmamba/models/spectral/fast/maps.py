@@ -7,7 +7,7 @@
 import torch
 from torch import Tensor
 
-from cpmamba.models.spectral.fast.algebra import square_repeatedly
+from cpmamba.algebra import square_repeatedly
 from cpmamba.models.spectral.fast.plan import Plan
 
 GROUPS = 2  # strong and weak beams

@@ -12,8 +12,8 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from cpmamba.algebra import eliminate, invert
 from cpmamba.models.network import Network
-from cpmamba.models.spectral.fast.algebra import eliminate, invert
 from cpmamba.models.spectral.fast.maps import (
     GROUPS,
     TINY,

@@ -5,9 +5,9 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from cpmamba.algebra import real_map
 from cpmamba.models.spectral.tones import block_starts, even_frequencies, real_tones
 from cpmamba.models.spectral.tracking import WINDOW
-from cpmamba.spectrum import real_map
 
 ORDER = 12  # frames that a window's filter reads; a stream's reads the whole window
 BLOCK = 48  # subcarriers; up to a third more still make one block

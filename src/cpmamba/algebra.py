@@ -1,4 +1,4 @@
-"""Solves and matrix functions from products alone, since ONNX has no factorisation."""
+"""Matrix functions from real products alone, since ONNX has no factorisation or complex type."""
 
 import torch
 from torch import Tensor
@@ -17,6 +17,12 @@ def eliminate(system: Tensor, size: int, columns: int) -> Tensor:
         row = system[:, :, pivot : pivot + 1] / column[:, :, pivot : pivot + 1]
         system = system - (column - identity[pivot]) * row
     return system
+
+
+def real_map(length: int) -> Tensor:
+    """Return the unitary complex128 [length, length] that makes every centred tone real."""
+    identity = torch.eye(length, dtype=torch.complex128)
+    return ((1 - 1j) * identity + (1 + 1j) * identity.flip(0)) / 2
 
 
 def invert(matrix: Tensor, size: int, lowest: float, iterations: int) -> Tensor:
