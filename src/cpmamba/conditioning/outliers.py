@@ -10,6 +10,7 @@ _BURST_POWER = 1.25  # of a frame, over the stronger of its neighbours
 _BURST_CHANGE = (3.0, 0.1)  # of the usual change between frames: so many times it, and so much more
 _MOST_CHANCE = 0.15  # with fewer than some 45 values, a deep fade looks the same
 _EDGE = 4.0  # of power between adjacent subcarriers, which no oversampled channel reaches
+_MOST_EDGES = 0.02  # of the other adjacent pairs
 _SILENT_POWER = 0.25  # of the mean
 _SILENT_COHERENCE = 0.4  # of the way from noise's to the band's own
 
@@ -45,12 +46,16 @@ def find_silence(history: Tensor, steps: Tensor) -> Tensor:
     products = (history[:, 1:] * history[:, :-1].conj()).mean(2, keepdim=True)
     related = with_offsets(products, steps * steps.new_tensor([-1, -1, 0])).mean((1, 2)).abs()
     usual = related.sum(1, keepdim=True) / power.sum(1, keepdim=True)
-    chance = (history.shape[1] * history.shape[2]) ** -0.5  # what noise alone shows
+    chance = (history != 0).sum((1, 2)).amax(1, keepdim=True) ** -0.5  # what noise alone shows
     quiet = power < _SILENT_POWER * power.mean(1, keepdim=True)
     quiet &= related < (chance + _SILENT_COHERENCE * (usual - chance)) * power
     below, above = power[:, :-1], power[:, 1:]
     ends = quiet[:, 1:] != quiet[:, :-1]
-    soft = ends & (below < _EDGE * above) & (above < _EDGE * below)
+    smooth = (below < _EDGE * above) & (above < _EDGE * below)
+    loud = ~quiet[:, 1:] & ~quiet[:, :-1] & (below > 0) & (above > 0)
+    # Where the channel has edges of its own, they mean nothing.
+    quiet &= (loud & ~smooth).sum(1, keepdim=True) <= _MOST_EDGES * loud.sum(1, keepdim=True)
+    soft = ends & smooth
     run = F.pad(ends, (1, 0)).cumsum(1)
     faded = torch.zeros_like(run).scatter_add_(1, run[:, 1:], soft.long())
     faded = faded.scatter_add_(1, run[:, :-1], soft.long()).gather(1, run)
