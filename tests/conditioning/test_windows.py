@@ -115,6 +115,15 @@ def test_soundings_in_turn_give_the_whole_band(shipped, channel, nmse, axis):
         np.testing.assert_array_equal(shipped("spectral").predict(same), forecast)
 
 
+def test_each_hop_loses_its_own_jumps(shipped, channel, jumpy, misfit):
+    history, future = (part[:3] for part in channel)
+    frame, _, subcarrier = np.ogrid[:16, :32, :48]
+    mask = subcarrier // 24 == frame % 2
+    assert str(shipped("mean").forecast(history, mask=mask).conditioning) == ""
+    stale, forecast = (shipped(n).predict(jumpy(history), mask=mask) for n in ("hold", "spectral"))
+    assert misfit(forecast, future) < misfit(stale, future) / 2
+
+
 def test_conditioning_does_not_depend_on_scale_or_batch(shipped, channel, jumpy, nmse):
     history = np.concatenate([jumpy(channel[0], gain_db=2)[:3], channel[0][3:]])
     together = shipped("mean").predict(history * np.float32(1e-12)) * 1e12

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cpmamba.conditioning import jumps, refinement
 from cpmamba.conditioning.findings import Conditioning
-from cpmamba.conditioning.offsets import Planes, with_offsets
+from cpmamba.conditioning.offsets import KINDS, Planes, with_offsets
 from cpmamba.conditioning.outliers import find_bursts, find_silence, has_edge
 from cpmamba.missing import null_lines
+from cpmamba.soundings import parts_of
 
 Named = dict[str, Tensor]
 Function = Callable[[Named], Named]
@@ -65,7 +67,7 @@ class Conditioner:
         if not enabled:
             return Conditioned(history, observed, null, findings)
 
-        held, whole = hold_gaps(history, observed)
+        given, (held, whole) = history, hold_gaps(history, observed)
         found = self._run(_measure, held, whole)
         if (junk := self._find_junk(history, found, whole, findings)) is not None:
             observed = ~junk if observed is None else observed & ~junk
@@ -79,7 +81,30 @@ class Conditioner:
             chosen = self._run(_choose, held, whole, steps=found["steps"], rough=found["rough"])
             findings.jumps[:] = chosen["ways"].cpu()
             history, observed = self._correct(history, observed, whole, **chosen)
+        if observed is not None and whole is not None:
+            for row in (~whole.any(1)).nonzero()[:, 0].tolist():
+                history = history.clone() if history is given else history
+                findings.jumps[row] = self._align_parts(history[row], observed[row])
         return Conditioned(history, observed, null, findings)
+
+    def _align_parts(self, sample: Tensor, observed: Tensor) -> np.ndarray:
+        """Align each part of a sample without a whole frame to its own last sounding, in place.
+
+        Nothing relates one part's offsets to another's. Return the ways taken.
+        """
+        plain, found = Conditioner(self._refine), []
+        for part in parts_of(observed):
+            known = part.of(observed & part.members)[None]
+            done = plain(part.of(sample)[None] * known, None if known.all() else known, known)
+            kept = known if done.observed is None else done.observed
+            found.append((part, done.history[0].where(kept[0], part.of(sample)), done.findings))
+        ways = np.array([findings.jumps[0] for _, _, findings in found]).reshape(-1, len(KINDS))
+        if 2 * ways.any(1).sum() <= len(ways):  # a receiver's jumps show in most parts
+            return np.zeros(len(KINDS), int)
+        for (frames, antennas, band, members), values, _ in found:
+            before = sample[frames, antennas, band]
+            sample[frames, antennas, band] = values.where(members[antennas, band], before)
+        return ways.max(0)
 
     def _find_junk(
         self, history: Tensor, found: Named, whole: Tensor | None, findings: Conditioning
