@@ -45,8 +45,8 @@ _SCALES = (
         timed_frames=(16, 32, 64),
         timing_rounds=3,
     ),
-    # Planned for two cores: 15 runs take 45 minutes, and 10,400 test windows through all models,
-    # at 0.8 core-seconds each, take about 75.
+    # For two cores: 15 runs take 45 minutes, and 10,400 test windows through all models, at 0.8
+    # core-seconds each, take about 75.
     Scale(
         name="cpu",
         network="cpmamba-small",
