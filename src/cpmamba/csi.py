@@ -54,10 +54,24 @@ class Band(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class _Selection:
-    """Some samples, subcarriers and frames of a band, not yet read."""
+class BandView:
+    """A band made from another as it is read. A subclass gives `__getitem__`, and any new shape."""
 
     band: Band
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.band.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.band.dtype
+
+
+@dataclass(frozen=True, eq=False)
+class _Selection(BandView):
+    """Some samples, subcarriers and frames of a band, not yet read."""
+
     samples: np.ndarray
     subcarriers: slice = field(default_factory=lambda: slice(None))
     frames: slice = field(default_factory=lambda: slice(None))
@@ -67,10 +81,6 @@ class _Selection:
         _, frames, antennas, width = self.band.shape
         frames, width = len(range(frames)[self.frames]), len(range(width)[self.subcarriers])
         return len(self.samples), frames, antennas, width
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.band.dtype
 
     def __getitem__(self, index: tuple[np.ndarray, slice], /) -> np.ndarray:
         frames = range(self.band.shape[1])[self.frames][index[1]]

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cpmamba.csi import CSI, Band
+from cpmamba.csi import CSI, Band, BandView
 
 LONGEST_PAUSE = 64  # dropped frames that stand for any longer pause; no predictor reads further
 PARTS = {"train": 0.7, "validation": 0.1, "test": 0.2}  # of a recording, in order of time
@@ -16,19 +16,14 @@ _CROWDED = 0.25  # of the steps: if more fall short of a tick, that is no jitter
 
 
 @dataclass(frozen=True, eq=False)
-class _OnClock:
+class _OnClock(BandView):
     """A band with one stored frame, or zeros, at each tick."""
 
-    band: Band
     stored: np.ndarray  # [sample, tick]: the frame's index in `band`, or -1
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (*self.stored.shape, *self.band.shape[2:])
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.band.dtype
 
     def __getitem__(self, index: tuple[np.ndarray, slice], /) -> np.ndarray:
         wanted = self.stored[index]

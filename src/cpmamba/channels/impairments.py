@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from cpmamba.csi import CSI, Band, Grid, as_csi
+from cpmamba.csi import CSI, BandView, Grid, as_csi
 from cpmamba.settings import Settings, check_seed, unknown_name
 from cpmamba.timeline import on_even_clock
 
@@ -148,19 +148,10 @@ def impair(
 
 
 @dataclass(frozen=True, eq=False)
-class _Changed:
+class _Changed(BandView):
     """A band that passes through `change(values, sample, frames)`; frames count back from 0."""
 
-    band: Band
     change: Callable[[np.ndarray, int, np.ndarray], np.ndarray]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.band.shape
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.band.dtype
 
     def __getitem__(self, index: tuple[np.ndarray, slice], /) -> np.ndarray:
         values = np.array(self.band[index])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cpmamba.csi import CSI, Band
+from cpmamba.csi import CSI, Band, BandView
 from cpmamba.settings import check_seed
 from cpmamba.timeline import PARTS, split_in_time
 
@@ -13,19 +13,10 @@ WINDOW_FRAMES = 20  # of the default task
 
 
 @dataclass(frozen=True, eq=False)
-class _Sounded:
+class _Sounded(BandView):
     """A band with zeros where it was not sounded, since a target band has no mask."""
 
-    band: Band
     mask: Band
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.band.shape
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.band.dtype
 
     def __getitem__(self, index: tuple[np.ndarray, slice], /) -> np.ndarray:
         return np.where(self.mask[index], self.band[index], 0)
