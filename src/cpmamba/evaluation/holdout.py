@@ -13,13 +13,20 @@ from cpmamba.zoo.lineage import recordings
 
 def unseen_part(data: CSI, task: Task, contenders: Mapping[str, Predictor]) -> tuple[CSI, str]:
     """Return the part of data on an even clock that no contender has met, and why it is a part."""
+    runs = {
+        name: predictor.description
+        for name, predictor in contenders.items()
+        if isinstance(predictor, zoo.NetworkPredictor) and predictor.description is not None
+    }
+    if not runs:
+        return data, ""
     recording = fingerprint(data)
-    stored = {name: _data_of(predictor) for name, predictor in contenders.items()}
+    stored = {name: run.training.get("data", {}) for name, run in runs.items()}
     if met := {name: facts for name, facts in stored.items() if facts.get("whole") == recording}:
         return _unseen_samples(data, met)
     if len(data) > 1:
         return data, ""
-    lineages = {name: _recordings(predictor) for name, predictor in contenders.items()}
+    lineages = {name: recordings(run) for name, run in runs.items()}
     if trained := [name for name, found in lineages.items() if recording in found]:
         cause = f"{trained[0]} was trained on this recording"
     elif (unknown := [name for name, found in lineages.items() if None in found]) and (
@@ -43,13 +50,3 @@ def _unseen_samples(data: CSI, met: Mapping[str, Mapping[str, Any]]) -> tuple[CS
         return data, f"{cause}, so its scores are training scores"
     reason = f"{cause}, so every predictor is scored on the {len(unseen)} held-out samples alone"
     return data[sorted(unseen)], reason
-
-
-def _data_of(predictor: Predictor) -> Mapping[str, Any]:
-    description = predictor.description if isinstance(predictor, zoo.NetworkPredictor) else None
-    return {} if description is None else description.training.get("data", {})
-
-
-def _recordings(predictor: Predictor) -> list[str | None]:
-    description = predictor.description if isinstance(predictor, zoo.NetworkPredictor) else None
-    return [] if description is None else recordings(description)
