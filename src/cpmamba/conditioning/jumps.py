@@ -2,7 +2,7 @@
 
 A moving channel also turns and fades from frame to frame, but smoothly. So each way of removing
 the measured steps is tried, and one is taken only if it lowers the floor of the Doppler spectrum,
-where jumps put their power and motion puts none. Everything here is real and traceable.
+where jumps put their power and motion puts none. Without dropped frames, all is traceable.
 """
 
 import itertools
@@ -83,8 +83,9 @@ def choose(history: Planes, steps: Tensor, rough: Tensor, whole: Tensor | None) 
     cost = _costs(steps, removed[:, FEW], change < _SLOW, ways)
     barred = (~rough).float() @ (ways > 0).float().T
     chosen = ways[(floor.log() + cost * chance + 1e3 * barred).argmin(1)]
-    for row in () if whole is None else (looks.sum(1) < _FEWEST_LOOKS).nonzero()[:, 0]:
-        assert whole is not None
+    if whole is None:
+        return chosen
+    for row in (looks.sum(1) < _FEWEST_LOOKS).nonzero()[:, 0]:
         packed = Planes(*(part[row, whole[row]][None] for part in history))
         chosen[row] = chosen[row].maximum(_choose_packed(packed, whole[row]))
     return chosen
@@ -149,7 +150,7 @@ def _chance(
 ) -> tuple[Tensor, Tensor]:
     """Return how far a coherent channel's log floor might fall, and the mean of `changes`.
 
-    The weights keep simulated channels of all sizes, speeds and SNRs clear of false findings.
+    The weights were set on simulated channels. Some whose Doppler aliases still pass for jumps.
     """
     antennas, subcarriers = map(int, history.real.shape[2:])
     values, count = antennas * subcarriers, looks.sum(1, keepdim=True).clamp_min(1)
